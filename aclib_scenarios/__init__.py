@@ -1,0 +1,1 @@
+"""Scenarios that `smac-racing init` can create."""

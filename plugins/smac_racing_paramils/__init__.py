@@ -1,0 +1,1 @@
+"""ParamILS as a configurator."""

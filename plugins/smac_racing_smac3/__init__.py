@@ -1,0 +1,1 @@
+"""Ordered racing for SMAC3."""

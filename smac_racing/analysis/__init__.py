@@ -1,0 +1,1 @@
+"""What can be learnt from stored runs: the study and parameter importance."""

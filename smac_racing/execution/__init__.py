@@ -1,0 +1,1 @@
+"""Process supervision, workers and the run store. Nothing else starts a process."""

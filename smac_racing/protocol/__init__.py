@@ -1,0 +1,1 @@
+"""The method: calibrate, configure, select, test."""

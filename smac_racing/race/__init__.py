@@ -1,0 +1,1 @@
+"""The race loop and its elimination rules. No I/O."""

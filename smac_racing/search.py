@@ -1,0 +1,139 @@
+"""What a configurator is given: one independent search of the space."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import numpy as np
+
+from smac_racing.objective import Cost, Objective
+from smac_racing.runs import Config, Instance, Outcome
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from smac_racing.space import Space
+
+DETERMINISTIC_SEED = -1
+SEED_LIMIT = 2**31 - 1
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """Limits of one configurator run. The first one reached ends it."""
+
+    cpu_seconds: float = math.inf
+    wall_seconds: float = math.inf
+    runs: float = math.inf
+
+    def scaled(self, share: float) -> Budget:
+        return Budget(self.cpu_seconds * share, self.wall_seconds * share, self.runs * share)
+
+
+class Incumbent(NamedTuple):
+    """A step of a trajectory, with what had been spent when it was taken."""
+
+    config: Config
+    cost: float
+    cpu_seconds: float
+    wall_seconds: float
+    runs: int
+
+
+class SearchOver(BaseException):
+    """Raised by `Search.evaluate`. No `except Exception` in a configurator can swallow it."""
+
+
+class Configurator(Protocol):
+    """A deterministic function of `search.seed` and the costs that `search.evaluate` returns.
+
+    It calls `search.report` for each new incumbent, and returns only if nothing is left to try.
+    """
+
+    def __call__(self, search: Search, /) -> None: ...
+
+
+@dataclass(kw_only=True)
+class Search:
+    """One configurator run: its problem, its budget and a blocking `evaluate`."""
+
+    space: Space
+    instances: Sequence[Instance]
+    run: Callable[[Config, str, int, float], Outcome]  # for `evaluate` alone
+    budget: Budget
+    cutoff: float
+    initial: Config  # where the search starts
+    seed: int = 0
+    objective: Objective = field(default_factory=Objective)
+    deterministic: bool = False
+    features: NDArray[np.float64] | None = None  # a row per instance
+    options: Mapping[str, str] = field(default_factory=dict)  # from `--option name=value`
+    folder: Path | None = None  # for files of the configurator's own; may not exist yet
+    share: float = 1.0  # stop at this slice of the budget; a replay goes on from there
+
+    trajectory: list[Incumbent] = field(default_factory=list, init=False)
+    cpu_seconds: float = field(default=0.0, init=False)
+    runs: int = field(default=0, init=False)
+    started: float = field(default_factory=time.monotonic, init=False)
+
+    @property
+    def wall_seconds(self) -> float:
+        return time.monotonic() - self.started
+
+    @property
+    def progress(self) -> float:
+        """The share of the budget that is spent."""
+        return max(
+            self.cpu_seconds / self.budget.cpu_seconds,
+            self.wall_seconds / self.budget.wall_seconds,
+            self.runs / self.budget.runs,
+        )
+
+    def evaluate(self, config: Config, instance: str, seed: int, cap: float = math.inf) -> Cost:
+        """Run the target for at most `cap` seconds and charge the budget.
+
+        The cap is ignored where it exceeds the cutoff or the objective is not runtime.
+        Raises `SearchOver`, which the configurator lets pass, once the budget is spent.
+        """
+        if self.progress >= self.share:
+            raise SearchOver
+        if not cap > 0:
+            raise ValueError(f"a cap must be positive, not {cap}")
+        cap = min(float(cap), self.cutoff) if self.objective.cappable else self.cutoff
+        cost = self.objective.cost(self.run(config, instance, int(seed), cap), cap, self.cutoff)
+        self.cpu_seconds += cost.seconds
+        self.runs += 1
+        return cost
+
+    def report(self, config: Config, cost: float) -> None:
+        """Name the best configuration so far, and its estimated mean cost."""
+        step = Incumbent(dict(config), float(cost), self.cpu_seconds, self.wall_seconds, self.runs)
+        if not self.trajectory or self.trajectory[-1].config != step.config:
+            self.trajectory.append(step)
+
+    def pairs(self) -> Iterator[tuple[str, int]]:
+        """(instance, seed) pairs in shuffled rounds; one round if the target is deterministic."""
+        rng = np.random.default_rng([self.seed, 0])
+        for lap in range(1) if self.deterministic else count():
+            for index in rng.permutation(len(self.instances)):
+                instance = self.instances[index]
+                if lap < len(instance.seeds):
+                    yield instance.name, instance.seeds[lap]
+                elif self.deterministic:
+                    yield instance.name, DETERMINISTIC_SEED
+                else:
+                    yield instance.name, int(rng.integers(1, SEED_LIMIT))
+
+    def complete(self, configurator: Configurator) -> list[Incumbent]:
+        """Run a configurator to the end of the budget, and return its trajectory."""
+        self.started = time.monotonic()
+        with suppress(SearchOver):
+            configurator(self)
+        return self.trajectory
