@@ -1,0 +1,1 @@
+"""The configurators that need no plugin of their own, and what configurators share."""
