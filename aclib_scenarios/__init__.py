@@ -1,1 +1,1 @@
-"""Scenarios that `smac-racing init` can create."""
+"""Scenarios that `smac-racing init` writes. Wrappers import this on every run: keep it empty."""

@@ -1,0 +1,104 @@
+"""What the shipped scenarios share: three generated instance sets and a scenario file."""
+
+from __future__ import annotations
+
+import shlex
+import shutil
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+from random import Random
+from string import Template
+from typing import NamedTuple
+
+
+class InstanceSet(NamedTuple):
+    """`count` instances whose sizes run evenly from `smallest` to `largest`."""
+
+    count: int
+    smallest: int
+    largest: int
+
+    def sizes(self) -> list[int]:
+        step = (self.largest - self.smallest) / max(1, self.count - 1)
+        return [round(self.smallest + step * index) for index in range(self.count)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scale:
+    """One size of a scenario. Times are CPU seconds; the budget is that of a configurator run."""
+
+    training: InstanceSet
+    intermediate: InstanceSet
+    test: InstanceSet
+    cutoff: float
+    validation_cutoff: float
+    test_cutoff: float
+    budget: float
+    validation_budget: float
+    runs: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """A package's `params.pcs`, `solver.txt` and `wrapper.py`, with a generator of instances."""
+
+    package: str
+    solver: str  # a Python module if there is a wrapper, else a program
+    install: str  # the command that installs it
+    generate: Callable[[Random, int], str]  # an instance of a given size
+    file_name: str  # with a {} for the instance's label
+    scales: Mapping[str, Scale]
+    specifics: str = ""  # the answer that all instances share, if any
+
+    def write(self, folder: Path, size: str, seed: int) -> list[str]:
+        """Fill `folder`, and return what the user should know before running it."""
+        scale, source = self.scales[size], files(self.package)
+        (folder / "instances").mkdir(parents=True)
+        for role in ("training", "intermediate", "test"):
+            self._write_instances(folder, role, getattr(scale, role), seed)
+        for name in ("params.pcs", "wrapper.py"):
+            if (source / name).is_file():
+                (folder / name).write_bytes((source / name).read_bytes())
+        template = (source / "solver.txt").read_text() + _PLAN
+        values = vars(scale) | {"python": shlex.quote(sys.executable), "install": self.install}
+        (folder / "scenario.txt").write_text(Template(template).substitute(values), "utf-8")
+        find = find_spec if (source / "wrapper.py").is_file() else shutil.which
+        return [] if find(self.solver) else [f"{self.solver} is not installed. Run: {self.install}"]
+
+    def _write_instances(self, folder: Path, role: str, members: InstanceSet, seed: int) -> None:
+        lines = []
+        for index, size in enumerate(members.sizes()):
+            # One folder for all: in a merged list, separate folders would read as families.
+            name = "instances/" + self.file_name.format(f"{role}-{index:03d}-n{size}")
+            (folder / name).write_text(self.generate(Random(f"{seed} {role} {index}"), size))
+            lines.append(f"{name} {self.specifics}".rstrip() + "\n")
+        (folder / f"{role}.txt").write_text("".join(lines))
+
+
+_PLAN = """
+relative_to = scenario
+execdir = .
+paramfile = params.pcs
+run_obj = runtime
+overall_obj = mean10
+deterministic = false
+
+# Tune on easy instances, race on intermediate ones, test on hard ones.
+instance_file = training.txt
+intermediate_instance_file = intermediate.txt
+test_instance_file = test.txt
+
+# CPU seconds for one run of the solver on each of those sets.
+cutoff_time = $cutoff
+validation_cutoff_time = $validation_cutoff
+test_cutoff_time = $test_cutoff
+
+# Configurator runs, the CPU seconds of each, and the most that the race may spend.
+runs = $runs
+tunerTimeout = $budget
+validation_budget = $validation_budget
+"""
