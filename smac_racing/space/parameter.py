@@ -1,0 +1,144 @@
+"""One parameter, and the many ways in which its values get spelt."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, Literal
+
+from smac_racing.errors import InputError
+
+Kind = Literal["categorical", "ordinal", "integer", "real"]
+
+UNSIGNED_NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,4})?"
+_NUMBER = re.compile(rf"[-+]?{UNSIGNED_NUMBER}")
+_ROUNDING = 1e-9  # how far past a bound, relatively, another tool's printing may put a value
+_SHOWN_CHOICES = 8
+
+
+def as_number(value: Any) -> float | None:
+    """The finite number that a value is or spells, if any."""
+    if isinstance(value, bool) or (isinstance(value, str) and not _NUMBER.fullmatch(value)):
+        return None
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) else None
+
+
+def as_integer(value: Any) -> int | None:
+    """The whole number that a value is or spells, exactly: `1e3` and `12.0` are whole."""
+    number = as_number(value)
+    if number is None:
+        return None
+    exact = Decimal(value if isinstance(value, str | int) else number)
+    return int(exact) if exact == exact.to_integral_value() else None
+
+
+def unquoted(text: str) -> str:
+    """Text without the pairs of quotes that tools put around it."""
+    text = text.strip()
+    while len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+        text = text[1:-1]
+    return text
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A choice among `choices`, or a number from `lower` to `upper`."""
+
+    name: str
+    kind: Kind
+    choices: tuple[Any, ...] = ()
+    lower: float = 0
+    upper: float = 0
+    log: bool = False
+    default: Any = None
+    spelling: str | None = field(default=None, compare=False)  # of a real default, as written
+    # Draws values from a distribution that is not uniform: prior(count, seed=integer).
+    prior: Callable[..., Any] | None = field(default=None, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if not self.numeric:
+            if not self.choices:
+                raise InputError(f"parameter {self.name} has no values")
+        elif not (self.lower <= self.upper and math.isfinite(float(self.upper) - self.lower)):
+            raise InputError(
+                f"parameter {self.name} has no usable range from {self.lower} to {self.upper}"
+            )
+        elif self.log and self.lower <= 0:
+            raise InputError(
+                f"parameter {self.name} is on a log scale, so its lower bound must be above 0"
+            )
+        try:
+            object.__setattr__(self, "default", self.value(self.default))
+        except InputError as error:
+            raise InputError(f"the default is illegal: {error}") from None
+
+    @property
+    def numeric(self) -> bool:
+        return self.kind in ("integer", "real")
+
+    @cached_property
+    def numbers(self) -> tuple[float | None, ...]:
+        """The number that each choice spells, if any."""
+        return tuple(as_number(choice) for choice in self.choices)
+
+    @cached_property
+    def _indices(self) -> dict[Any, int]:
+        indices: dict[Any, int] = {}
+        for index, choice in enumerate(self.choices):
+            with suppress(TypeError):  # a ConfigurationSpace may offer lists
+                indices.setdefault(choice, index)
+        return indices
+
+    def index(self, value: Any) -> int:
+        """The place among the choices of a value in any spelling."""
+        try:
+            return self._indices[value]
+        except (KeyError, TypeError):
+            pass
+        text = unquoted(str(value))
+        number = as_number(text)
+        spellings = [unquoted(str(choice)) for choice in self.choices]
+        for matches in (
+            [i for i, choice in enumerate(self.choices) if choice is value],
+            [i for i, spelling in enumerate(spellings) if spelling == text],
+            [i for i, s in enumerate(spellings) if number is not None and as_number(s) == number],
+            [i for i, s in enumerate(spellings) if s.lower() == text.lower() in ("true", "false")],
+        ):
+            if len(matches) == 1:
+                return matches[0]
+            if matches:
+                rivals = " or ".join(spellings[i] for i in matches[:_SHOWN_CHOICES])
+                raise InputError(f"{text!r} may mean {rivals} of parameter {self.name}")
+        shown = spellings[:_SHOWN_CHOICES] + ["..."] * (len(spellings) > _SHOWN_CHOICES)
+        raise InputError(f"{text!r} is no value of parameter {self.name} {{{', '.join(shown)}}}")
+
+    def value(self, given: Any) -> Any:
+        """The canonical form of a value in any spelling."""
+        if not self.numeric:
+            return self.choices[self.index(given)]
+        given = unquoted(given) if isinstance(given, str) else given
+        number = as_integer(given) if self.kind == "integer" else as_number(given)
+        if number is None:
+            wanted = "a whole number" if self.kind == "integer" else "a number"
+            raise InputError(f"parameter {self.name} takes {wanted}, not {given!r}")
+        nearest = min(max(number, self.lower), self.upper)
+        slack = 0 if self.kind == "integer" else _ROUNDING * abs(nearest)
+        if abs(number - nearest) > slack:
+            raise InputError(
+                f"{given} is outside the range [{self.lower}, {self.upper}] "
+                f"of parameter {self.name}"
+            )
+        return int(nearest) if self.kind == "integer" else float(nearest)
+
+    def spell(self, value: Any) -> str:
+        """A canonical value as the solver gets it."""
+        return self.spelling if self.spelling and value == self.default else str(value)
