@@ -15,6 +15,7 @@ class Solver:
     algo: tuple[str, ...]  # split into words; no shell ever sees them
     execdir: Path  # absolute
     call_form: Literal["classic", "aclib2", "template"] = "classic"
+    install_hint: str | None = None  # shown when the program is missing
     cutoff_length: float = math.inf
     wall_time: bool = False  # from `run_obj = walltime`
     memory_limit: float | None = None  # MB; None is a share of the machine's memory

@@ -1,0 +1,210 @@
+"""The target that runs a scenario's wrapper or command template."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from smac_racing.aclib import template, wrapper
+from smac_racing.aclib.solver import Solver
+from smac_racing.execution import checker
+from smac_racing.execution.attempts import PATIENCE_SECONDS, Attempt, explain, noted, settle
+from smac_racing.execution.limits import (
+    FIRST_GRACE_SECONDS,
+    MEGABYTE,
+    Grace,
+    memory_bytes,
+    run_limits,
+    solver_environment,
+)
+from smac_racing.execution.monitor.messages import Limits, Report, Request
+from smac_racing.execution.supervisor import supervise
+from smac_racing.execution.unpack import is_packed, unpacked
+from smac_racing.runs import Config, Instance, Outcome, Status
+
+if TYPE_CHECKING:
+    from smac_racing.space import Space
+
+TRIAL_PATIENCE_SECONDS = 3.0
+
+
+class CommandTarget:
+    """Picklable and thread-safe. `slots` solvers share this machine's memory."""
+
+    def __init__(
+        self, solver: Solver, space: Space, instances: Iterable[Instance], *, slots: int = 1
+    ) -> None:
+        template.validate(solver, space.names)
+        self.solver, self.space, self.slots = solver, space, slots
+        self._specifics = {each.name: each.specifics for each in instances if each.specifics}
+        self._wrapped = solver.call_form != "template"
+        self._grace = Grace()
+        patterns = (
+            {"result": wrapper.RESULT_PATTERN} if self._wrapped else template.patterns(solver)
+        )
+        self._patterns = patterns | (
+            {"retry": solver.retry_pattern} if solver.retry_pattern else {}
+        )
+
+    def run(self, config: Config, instance: str, seed: int, cutoff: float) -> Outcome:
+        """Run the solver once. Only a failure that needs explaining has `command` and `output`."""
+        return self._run(config, instance, seed, float(cutoff), trial=False)
+
+    def trial(self, config: Config, instance: str, seed: int, cutoff: float) -> Outcome:
+        """As `run`, but always with `command` and `output`, and with no long wait for a retry."""
+        return self._run(config, instance, seed, float(cutoff), trial=True)
+
+    def command_line(self, config: Config, instance: str, seed: int, cutoff: float) -> str:
+        """A shell line that repeats this run."""
+        call = self._call(instance, seed, cutoff)
+        line = f"cd {shlex.quote(str(self.solver.execdir))}"
+        if self._is_packed(instance):
+            plain = str(Path(tempfile.gettempdir(), Path(instance).stem))
+            tool = {".gz": "gzip", ".bz2": "bzip2"}.get(Path(instance).suffix.lower(), "xz")
+            line += f" && {tool} -dc < {shlex.quote(instance)} > {shlex.quote(plain)}"
+            call = call._replace(instance=plain)
+        return f"{line} && {shlex.join(self._words(config, call))}"
+
+    def missing(self, instances: Iterable[Instance | str]) -> list[str]:
+        """What this host lacks to run these instances, a sentence for each."""
+        folder = self.solver.execdir
+        if not folder.is_dir():
+            return [f"the folder {folder} (execdir) does not exist"]
+        lacks = [_program_lack("algo", self.solver.algo[0], folder, self.solver.install_hint)]
+        lacks += [_program_lack("checker", name, folder) for name in self.solver.checker[:1]]
+        names = [each if isinstance(each, str) else each.name for each in instances]
+        absent = [name for name in names if not os.path.exists(folder / name)]  # noqa: PTH110
+        if absent and len(absent) < len(names):  # if none is a file, they are only names
+            more = f" and {len(absent) - 1} more" if len(absent) > 1 else ""
+            lacks.append(f"cannot find the instance file {absent[0]}{more} from {folder}")
+        return [lack for lack in lacks if lack]
+
+    def named_files(self) -> list[Path]:
+        """The existing files that the solver's and the checker's commands name."""
+        folder, files = self.solver.execdir, []
+        for words in filter(None, (self.solver.algo, self.solver.checker)):
+            files.append(_find_program(words[0], folder))
+            for word in words[1:]:
+                files += [folder / word, folder / word.partition("=")[2]]
+        return [file for file in dict.fromkeys(files) if file and os.path.isfile(file)]  # noqa: PTH113
+
+    def _is_packed(self, instance: str) -> bool:
+        return self.solver.unpack_instances and is_packed(Path(instance))
+
+    def _memory_bytes(self) -> float:
+        return memory_bytes(self.solver.memory_limit, self.slots)
+
+    def _call(self, instance: str, seed: int, cutoff: float) -> wrapper.Call:
+        specifics = self._specifics.get(instance, "")
+        return wrapper.Call(instance, specifics, int(seed), float(cutoff))
+
+    def _words(self, config: Config, call: wrapper.Call) -> list[str]:
+        if self._wrapped:
+            return wrapper.command(self.solver, self.space, config, call)
+        return template.command(self.solver, self.space, config, call)
+
+    def _request(self, words: list[str]) -> Request:
+        environment = solver_environment(self.solver.solver_threads)
+        return Request(words, str(self.solver.execdir), environment)
+
+    def _limits(self, instance: str, cutoff: float) -> Limits:
+        grace, idle_grace = self.solver.wrapper_grace, 0.0
+        if grace is None and self._wrapped:
+            grace = self._grace.seconds(instance, cutoff)
+            idle_grace = FIRST_GRACE_SECONDS - grace  # waiting is cheap, and varies more than CPU
+        seconds, wall_time = cutoff + (grace or 0.0), self.solver.wall_time
+        return run_limits(seconds, self._memory_bytes(), wall_time=wall_time, idle_grace=idle_grace)
+
+    def _run(self, config: Config, instance: str, seed: int, cutoff: float, trial: bool) -> Outcome:
+        solver, call = self.solver, self._call(instance, seed, cutoff)
+        with ExitStack() as stack:
+            if self._is_packed(instance):
+                copy = unpacked(solver.execdir / instance, solver.unpack_cache_size * MEGABYTE)
+                call = call._replace(instance=str(stack.enter_context(copy)))
+            stdout_file = None
+            if solver.checker:
+                # It has no name, so nothing is left on the disk however we die.
+                nameless = stack.enter_context(tempfile.TemporaryFile())
+                stdout_file = f"/proc/{os.getpid()}/fd/{nameless.fileno()}"
+            request = self._request(self._words(config, call))._replace(
+                patterns=tuple(self._patterns.values()), stdout_file=stdout_file
+            )
+            outcome = settle(
+                lambda: self._attempt(request, instance, cutoff, trial),
+                cutoff,
+                wall_time=solver.wall_time,
+                patience_seconds=TRIAL_PATIENCE_SECONDS if trial else PATIENCE_SECONDS,
+            )
+            # UNSAT has no solution to check, and a checker that passed it would vouch for it.
+            if stdout_file and outcome.status is Status.SOLVED and outcome.answer != "UNSAT":
+                words = template.checker_command(solver, call, outcome, stdout_file)
+                outcome = checker.check(outcome, self._request(words), cutoff, self._memory_bytes())
+        if outcome.output is None:
+            return outcome
+        return replace(outcome, command=self.command_line(config, instance, seed, cutoff))
+
+    def _attempt(self, request: Request, instance: str, cutoff: float, trial: bool) -> Attempt:
+        limits = self._limits(instance, cutoff)
+        report = supervise(request, limits)
+        if report.error is not None:
+            note = f"cannot run {request.words[0]}: {report.error}"
+            return Attempt(Outcome(Status.ABORT, 0.0, output=noted("", note)), report)
+        measured = report.wall_seconds if self.solver.wall_time else report.cpu_seconds
+        stdout = dict(zip(self._patterns, report.stdout_lines, strict=True))
+        stderr = dict(zip(self._patterns, report.stderr_lines, strict=True))
+        lines = {name: stderr[name] + stdout[name] for name in self._patterns}
+        if self._wrapped:
+            outcome, remark = wrapper.read_result(stdout["result"], measured)
+        else:
+            outcome, remark = template.read_result(self.solver, report.exit_code, lines, measured)
+        outcome, remark = self._overrule(outcome, remark, report, measured, cutoff)
+        if outcome.status is Status.SOLVED and self._wrapped:
+            self._grace.learn(instance, outcome.runtime, measured)
+        routine = outcome.status in (Status.SOLVED, Status.TIMEOUT) and outcome.runtime >= 0
+        output = None
+        if trial or not routine or report.exceeded == "idle":
+            output = noted(report.tail, "; ".join(filter(None, [explain(report, limits), remark])))
+        outcome = replace(
+            outcome, cpu_seconds=report.cpu_seconds, wall_seconds=report.wall_seconds, output=output
+        )
+        refused = not report.exceeded and report.exit_code in self.solver.retry_exit_codes
+        return Attempt(outcome, report, try_later=refused or bool(lines.get("retry")))
+
+    def _overrule(
+        self, outcome: Outcome, remark: str, report: Report, measured: float, cutoff: float
+    ) -> tuple[Outcome, str]:
+        """What we saw counts for more than what the solver says."""
+        if report.exceeded == "memory":
+            return Outcome(Status.MEMOUT, measured), ""
+        if report.exceeded:
+            advice = "if the wrapper needs longer, set wrapper_grace" if self._wrapped else ""
+            return Outcome(Status.TIMEOUT, cutoff, outcome.quality), advice
+        if outcome.status is Status.CRASHED and not self._wrapped and measured >= cutoff:
+            return Outcome(Status.TIMEOUT, cutoff, outcome.quality), ""
+        if outcome.status is Status.SOLVED and self.solver.checker and not report.stdout_saved:
+            return Outcome(Status.CRASHED, measured), "it printed too much for the checker"
+        return outcome, remark
+
+
+def _find_program(name: str, folder: Path) -> Path | None:
+    found = shutil.which(folder / name if "/" in name else name)
+    return Path(found) if found else None
+
+
+def _program_lack(key: str, name: str, folder: Path, hint: str | None = None) -> str | None:
+    if _find_program(name, folder):
+        return None
+    if not (folder / name).is_file():
+        remedy = hint or "Install it, or give its path"
+        place = f"in {folder}" if "/" in name else "on the PATH"
+        return f"cannot find the program {name} ({key}) {place}. {remedy}"
+    if "/" not in name:
+        return f"the program {name} ({key}) is not on the PATH. Write ./{name}"
+    return f"the program {name} ({key}) is not executable. Run chmod +x on it"

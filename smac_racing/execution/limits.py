@@ -1,0 +1,104 @@
+"""The limits and the environment that a run gets."""
+
+from __future__ import annotations
+
+import math
+import os
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from smac_racing.execution.monitor.messages import Limits
+
+MEGABYTE = 2**20
+MEMORY_SHARE = 0.8  # of the machine, for all its solvers together
+IDLE_SECONDS = 2.0  # beyond the cutoff, for a slow disk or a licence server
+FIRST_GRACE_SECONDS = 5.0
+
+_THREAD_VARIABLES = (
+    b"OMP_NUM_THREADS",
+    b"OPENBLAS_NUM_THREADS",
+    b"MKL_NUM_THREADS",
+    b"BLIS_NUM_THREADS",
+    b"NUMEXPR_NUM_THREADS",
+    b"NUMBA_NUM_THREADS",
+    b"RAYON_NUM_THREADS",
+)
+
+
+def run_limits(
+    seconds: float, memory_bytes: float, *, wall_time: bool = False, idle_grace: float = 0.0
+) -> Limits:
+    if wall_time:
+        return Limits(wall_seconds=float(seconds), memory_bytes=float(memory_bytes))
+    idle_seconds = float(seconds) + max(IDLE_SECONDS, idle_grace)
+    return Limits(float(seconds), math.inf, idle_seconds, float(memory_bytes))
+
+
+def memory_bytes(limit_megabytes: float | None, slots: int = 1) -> float:
+    """A run's memory limit: the stated one, or else an equal share of what the job may use."""
+    if limit_megabytes is not None:
+        return limit_megabytes * MEGABYTE
+    return MEMORY_SHARE * _machine_bytes() / slots
+
+
+@cache
+def _machine_bytes() -> int:
+    """Physical memory, or less if a container or batch system confines us."""
+    sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    with suppress(OSError):
+        sizes += cgroup_limits(Path("/proc/self/cgroup").read_text(), Path("/sys/fs/cgroup"))
+    return min(sizes)
+
+
+def cgroup_limits(membership: str, mount: Path) -> list[int]:
+    """The memory limits of our control groups and their parents, in either version's layout."""
+    limits = []
+    for line in membership.splitlines():
+        _, controllers, group = line.split(":", 2)
+        if controllers in ("", "memory"):
+            name = "memory.limit_in_bytes" if controllers else "memory.max"
+            own = Path(group.lstrip("/"))
+            for folder in (own, *own.parents):
+                with suppress(OSError, ValueError):  # absent, or "max"
+                    limits.append(int((mount / controllers / folder / name).read_text()))
+    return limits
+
+
+def solver_environment(threads: int) -> dict[bytes, bytes]:
+    """Ours, with numeric libraries held to `threads` unless the user has set them."""
+    environment = dict(os.environb)
+    # The libraries fall back on OMP_NUM_THREADS, so the user's value for it speaks for them all.
+    count = environment.get(b"OMP_NUM_THREADS", b"").partition(b",")[0] or b"%d" % threads
+    return dict.fromkeys(_THREAD_VARIABLES, count) | environment
+
+
+class _Seen(NamedTuple):
+    fastest: float  # the cheapest whole call, which bounds the wrapper's fixed cost
+    overhead: float  # the most that a call took beyond the runtime it reported
+
+
+class Grace:
+    """How long a wrapper may go on past its cutoff, learnt from the runs that it solved.
+
+    A fixed grace long enough for any wrapper would let one that rounds its cutoff up to a second
+    spend twenty times a 50 ms cap. Start-up and clean-up depend on the instance, so each has one.
+    """
+
+    def __init__(self) -> None:
+        self._seen: dict[str, _Seen] = {}
+        self._largest_overhead = 0.0
+
+    def learn(self, instance: str, reported: float, measured: float) -> None:
+        # A time that cannot be part of the measured one is a surrogate's: all of that is overhead.
+        overhead = measured - reported if 0 <= reported <= measured else measured
+        seen = self._seen.get(instance, _Seen(measured, overhead))
+        self._seen[instance] = _Seen(min(seen.fastest, measured), max(seen.overhead, overhead))
+        self._largest_overhead = max(self._largest_overhead, overhead)
+
+    def seconds(self, instance: str, cutoff: float) -> float:
+        if (seen := self._seen.get(instance)) is None:
+            return 0.1 * cutoff + max(FIRST_GRACE_SECONDS, 2 * self._largest_overhead)
+        fixed = min(2 * seen.fastest + 0.1, FIRST_GRACE_SECONDS)
+        return 0.1 * cutoff + max(fixed, 2 * seen.overhead + 0.1)
