@@ -5,10 +5,9 @@ from __future__ import annotations
 import json
 import math
 import os
-import resource
-import signal
 import sys
 import threading
+import time
 from importlib import import_module
 from importlib.util import find_spec, module_from_spec
 from pathlib import Path
@@ -17,10 +16,7 @@ from typing import NoReturn
 
 
 class Call:
-    """One run, from `INSTANCE SPECIFICS CUTOFF RUNLENGTH SEED -name value ...`.
-
-    Make it before importing the solver, so that the solver's threads inherit its signal mask.
-    """
+    """One run, from `INSTANCE SPECIFICS CUTOFF RUNLENGTH SEED -name value ...`."""
 
     def __init__(self, words: list[str]) -> None:
         if len(words) < 5 or len(words) % 2 == 0:
@@ -29,10 +25,9 @@ class Call:
         self.cutoff = float(words[2])
         self.seed = max(0, int(words[4]))
         self.parameters = {words[at][1:]: words[at + 1] for at in range(5, len(words), 2)}
-        self._started = _cpu_seconds()
+        self._started = time.process_time()
         self._runtime: float | None = None
         self._reporting = threading.Lock()
-        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGPROF})
 
     def import_solver(self, name: str) -> ModuleType:
         """Import a module without its package's `__init__`, whose imports can outlast a run."""
@@ -49,15 +44,12 @@ class Call:
 
         The solvers' own limits are coarse, and count wall time, which depends on the load.
         """
+        self._started = time.process_time()
         threading.Thread(target=self._await_cutoff, daemon=True).start()
-        self._started = _cpu_seconds()
-        if math.isfinite(self.cutoff):
-            signal.setitimer(signal.ITIMER_PROF, max(self.cutoff, 1e-6))
 
     def stop_clock(self) -> None:
         """Fix the runtime, so that checking the answer is not timed."""
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        self._runtime = _cpu_seconds() - self._started
+        self._runtime = time.process_time() - self._started
 
     def report_optimum(self, claimed: float, checked: float | None) -> NoReturn:
         """Report a minimum, given the cost of its solution (None if that is infeasible)."""
@@ -70,18 +62,14 @@ class Call:
     def report(self, status: str, **fields: object) -> NoReturn:
         """Print the result line and end the process, without waiting for the solver's clean-up."""
         self._reporting.acquire()  # the clock and the solver can finish together
-        runtime = _cpu_seconds() - self._started if self._runtime is None else self._runtime
+        runtime = time.process_time() - self._started if self._runtime is None else self._runtime
         result = {"status": status, "runtime": round(runtime, 6), **fields}
         print(f"Result of this algorithm run: {json.dumps(result)}", flush=True)
         os._exit(0)
 
     def _await_cutoff(self) -> None:
-        signal.sigwait({signal.SIGPROF})
-        self._runtime = max(self.cutoff, _cpu_seconds() - self._started)
-        self.report("TIMEOUT")
-
-
-def _cpu_seconds() -> float:
-    # While a CPU timer is armed, Linux rounds `time.process_time` to scheduler ticks.
-    usage = resource.getrusage(resource.RUSAGE_SELF)
-    return usage.ru_utime + usage.ru_stime
+        # One thread cannot use more CPU time than passes, so this sleep is never too long.
+        while (left := self._started + self.cutoff - time.process_time()) > 0:
+            time.sleep(min(max(left, 0.0005), 60))
+        if self._runtime is None:
+            self.report("TIMEOUT")

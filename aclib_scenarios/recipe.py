@@ -85,7 +85,6 @@ execdir = .
 paramfile = params.pcs
 run_obj = runtime
 overall_obj = mean10
-deterministic = false
 
 # Tune on easy instances, race on intermediate ones, test on hard ones.
 instance_file = training.txt

@@ -32,9 +32,9 @@ RECIPE = Recipe(
     file_name="auction-{}.lp",
     scales={
         "quick": Scale(
-            training=InstanceSet(30, 80, 100),
-            intermediate=InstanceSet(16, 130, 170),
-            test=InstanceSet(12, 240, 280),
+            training=InstanceSet(30, 90, 120),
+            intermediate=InstanceSet(20, 130, 170),
+            test=InstanceSet(12, 210, 250),
             cutoff=1,
             validation_cutoff=5,
             test_cutoff=20,
@@ -43,7 +43,7 @@ RECIPE = Recipe(
             runs=2,
         ),
         "full": Scale(
-            training=InstanceSet(100, 80, 110),
+            training=InstanceSet(100, 80, 120),
             intermediate=InstanceSet(50, 150, 250),
             test=InstanceSet(30, 300, 360),
             cutoff=2,
