@@ -1,0 +1,1 @@
+"""SMAC's method on plain arrays: a random forest, expected improvement and intensification."""

@@ -1,0 +1,42 @@
+"""Random challengers. This module needs no compiled code."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from smac_racing.model.history import Floats, History
+    from smac_racing.space import Space
+
+DRAWN_AT_ONCE = 64
+DRAWS_TO_GIVE_UP = 512
+
+
+class RandomChallengers:
+    """Proposes configurations that the history lacks, until the space has none left."""
+
+    def __init__(self, space: Space, rng: np.random.Generator) -> None:
+        self._space, self._rng = space, rng
+        self._draws = self._endless_draws()
+        self._combed = 0  # the history's configurations before this one have no new neighbour
+        self._gave_up = False
+
+    def __call__(self, history: History, incumbent: int) -> Floats | None:
+        for _ in range(DRAWS_TO_GIVE_UP if not self._gave_up else 1):
+            if (vector := next(self._draws)) not in history:
+                return vector
+        # Sampling seldom reaches the last few, such as those deep under conditions.
+        self._gave_up = True
+        while self._combed < len(history.vectors):
+            for vector in self._space.neighbours(history.vectors[self._combed], self._rng):
+                if vector not in history:
+                    return np.array(vector)
+            self._combed += 1
+        return None
+
+    def _endless_draws(self) -> Iterator[Floats]:
+        while True:
+            yield from self._space.sample(self._rng, DRAWN_AT_ONCE)
