@@ -17,7 +17,7 @@ def kernel(**options: Any) -> Callable[[F], F]: ...
 def kernel(function: F | None = None, /, **options: Any) -> F | Callable[[F], F]:
     """Compile on first call, without the GIL. Use it bare, or with options of `numba.njit`.
 
-    Numba keeps the code in NUMBA_CACHE_DIR, else beside the source, else in the user's cache folder.
+    Numba keeps the code in NUMBA_CACHE_DIR, beside the source, or in the user's cache folder.
     """
 
     def compiled(source: F) -> F:

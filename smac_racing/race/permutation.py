@@ -104,7 +104,7 @@ def _sum_subsets(tables: Floats, subsets: Subsets, start: int, sums: Floats) -> 
 def _count_hits(
     rows: Floats, leader: Floats, subsets: Subsets, enough: int, hits: NDArray[np.int64]
 ) -> None:
-    """Count anew, up to `enough`, the subsets that sum to at most zero, for rows with fewer hits."""
+    """For rows short of `enough` hits, count anew the subsets that sum to at most zero."""
     blocks, draws = subsets.shape
     differences, tables = np.empty(len(leader)), np.empty((blocks, 256))
     sums = np.empty(min(CHUNK, draws))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from smac_racing.race.board import Board, Rule
+from smac_racing.race.capped import CappedRule
 from smac_racing.race.staged import FriedmanRule, PermutationRule, StagedRule
 
 InstanceSet = Literal["easy", "intermediate"]
@@ -41,4 +42,4 @@ TE_SI = Validation(
 )
 TE_FRI = Validation(name="te-fri", rule=FriedmanRule, alpha=0.01, summary="ordered F-race")
 TE_PRI = Validation(name="te-pri", rule=PermutationRule, summary="ordered permutation race")
-TE_CRI = Validation(name="te-cri", rule=PermutationRule, summary="capped race")
+TE_CRI = Validation(name="te-cri", rule=CappedRule, summary="capped race, hardest instances first")

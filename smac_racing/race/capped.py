@@ -1,0 +1,145 @@
+"""te-cri: a capped race that starts among the hardest instances.
+
+A stage shares one CPU allowance among the survivors, so caps widen as the field narrows. A
+candidate falls when it trails the leader by a margin that shrinks to nothing at the last instance,
+as in Paulson's sequential selection (Annals of Mathematical Statistics 35, 1964).
+"""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smac_racing.race.board import Batch, Board, Floats, lowest
+
+GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
+
+
+class CappedRule:
+    """One te-cri race. Where a cap says nothing about the cost, every run gets the cutoff."""
+
+    allowance = 3.0  # of a stage, in the default's longest runtimes
+    unfinished = 3.0  # what a run that does not solve its instance scores, in caps
+    margin = 3.0  # in standard deviations of one stage, at alpha 0.1
+    window = 0.25  # the share of the instances within which their order is mixed
+    finishers = 0.25  # the allowance doubles unless more than this share of the runs finish
+
+    def __init__(self, board: Board) -> None:
+        self.board = board
+        candidates, columns = board.costs.shape
+        runtimes = np.minimum(board.difficulty, board.cutoff)
+        runtimes = runtimes[np.isfinite(runtimes)]
+        known = len(runtimes) > 0 and runtimes[-1] > max(runtimes[0], 0.0)
+        # Without runtimes that differ, the caller's order is only a hint of difficulty.
+        longest, window = (runtimes.item(-1), self.window) if known else (board.cutoff, 1.0)
+        position = np.arange(columns)
+        mixed = (position * GOLDEN_RATIO + 0.5) % 1 * window - position / max(columns, 1)
+        self._queue = deque(mixed.argsort().tolist())
+        self._least_allowance = self.allowance * longest if board.objective.cappable else math.inf
+        self._allowance = self._least_allowance
+        self._postponed: set[int] = set()
+        self._scores = np.zeros((columns, candidates))  # a row for each stage that gave evidence
+        self._totals = np.zeros(candidates)
+        self._scored = 0
+        self._variance_sum = 0.0
+        self._freedom = 0
+
+    def batches(self) -> Iterator[Batch]:
+        board = self.board
+        failure = board.objective.failure(board.cutoff)
+        while self._queue and len(board.alive) > 1:
+            column, alive = self._queue.popleft(), board.alive
+            cap = self._cap(len(alive))
+            yield Batch(alive, np.full(len(alive), column), np.full(len(alive), cap))
+            costs, capped = board.costs[alive, column], board.capped[alive, column]
+            solved = ~capped & (costs != failure)
+            self._adapt_allowance(solved.sum() > self.finishers * len(alive), bool(capped.any()))
+            if solved.any():
+                self._score(costs, solved, cap)
+            elif capped.any() and not (self._scored and column in self._postponed):
+                self._postponed.add(column)
+                self._queue.append(column)
+                continue
+            self._close_stage(column)
+
+    def upcoming(self, limit: int) -> Batch:
+        """Each survivor's runs for as long as it is expected to last, nearest stage first."""
+        alive, lasts = self.board.alive, self._stages_left()
+        ahead = np.arange(1, min(len(self._queue), limit) + 1)
+        steps, rows = np.nonzero(ahead[:, None] < lasts)
+        likeliest = np.lexsort((-lasts[rows], steps))[:limit]
+        steps, rows = steps[likeliest], rows[likeliest]
+        field = np.maximum((ahead[:, None] < lasts).sum(axis=1), 2)
+        # Twice the expected cap: a run that ends sooner costs nothing more, a repeated run does.
+        caps = np.minimum(2 * self._allowance / field, self.board.cutoff)
+        return Batch.of(alive[rows], np.array(self._queue, dtype=np.intp)[steps], caps[steps])
+
+    @property
+    def _capping(self) -> bool:
+        return self._least_allowance < math.inf
+
+    def _cap(self, survivors: int) -> float:
+        return min(self._allowance / survivors, self.board.cutoff)
+
+    def _adapt_allowance(self, enough_finished: bool, any_capped: bool) -> None:
+        if enough_finished:
+            self._allowance = max(self._allowance / 2, self._least_allowance)
+        elif any_capped:
+            self._allowance *= 2
+
+    def _score(self, costs: Floats, solved: NDArray[np.bool_], cap: float) -> None:
+        if self._capping:
+            failure = self.board.objective.failure(self.board.cutoff)
+            costs = np.where(solved, costs, min(self.unfinished * cap, failure)) / cap
+        self._scores[self._scored, self.board.alive] = costs
+        self._totals += self._scores[self._scored]
+        self._scored += 1
+        self._variance_sum += float(costs.var(ddof=1))
+        self._freedom += len(costs) - 1
+
+    def _deviation(self) -> float:
+        """How much scores differ within one stage, rounded up while there are few of them."""
+        variance, freedom = self._variance_sum / self._scored, self._freedom
+        if not self._capping:
+            # Uncapped costs are unbounded: one crash of a fallen candidate would drown the rest.
+            scores = self._scores[: self._scored, self.board.alive]
+            variance, freedom = scores.var(axis=1, ddof=1).mean(), scores.size - len(scores)
+        return math.sqrt(variance) * (1 + 2 / freedom)
+
+    def _standings(self) -> tuple[Floats, float]:
+        """How far each survivor trails, and how far it may, both in standard deviations."""
+        board = self.board
+        totals = self._totals[board.alive]
+        gaps = (totals - totals.min()) / (self._deviation() or 1.0)
+        # A rounding error must not put the leader behind.
+        gaps[lowest(totals)] = 0.0
+        left = 1 - (len(board.stages) + 1) / len(board.order)
+        return gaps, self.margin * -math.log10(board.alpha) * left
+
+    def _close_stage(self, column: int) -> None:
+        board = self.board
+        leader = board.alive.item(lowest(self._totals[board.alive]))
+        dropped = {}
+        if self._scored > 1 and self._queue:
+            gaps, allowed = self._standings()
+            dropped = {
+                board.alive.item(row): f"{gaps[row]:.1f} deviations behind"
+                for row in np.flatnonzero(gaps > allowed).tolist()
+            }
+        board.drop(dropped)
+        board.close_stage(column, leader, dropped)
+
+    def _stages_left(self) -> Floats:
+        """How many more stages each survivor is expected to run, the pending one included."""
+        if not self._scored:
+            return np.full(len(self.board.alive), 2.0)
+        gaps, allowed = self._standings()
+        # A gap grows by its trend so far, or by chance, as the square root of the stages.
+        room = np.maximum(allowed - gaps, 0.0)
+        lasts = 1 + np.minimum(room * self._scored / np.maximum(gaps, 1e-9), room**2 / 2)
+        lasts[gaps.argmin()] = np.partition(lasts, -2)[-2]
+        return np.asarray(lasts, dtype=float)
