@@ -46,7 +46,16 @@ _FORMS = "Declare a parameter as `name {a, b} [a]` or `name [0, 1] [0.5]`"
 
 
 def read_pcs(path: File) -> Space:
-    return parse_pcs(read_text(path, MOST_MEGABYTES, comments=True), path)
+    """The space of a PCS file, or of the JSON file that SMAC3 writes in its place."""
+    text = read_text(path, MOST_MEGABYTES, comments=True)
+    if not re.match(r'\s*\{\s*"\w+"\s*:', text):
+        return parse_pcs(text, path)
+    from smac_racing.space.configspace import parse_json
+
+    try:
+        return Space.from_configspace(parse_json(text))
+    except InputError as error:
+        raise placed(error, path) from None
 
 
 def parse_pcs(text: str, file: File = "<pcs>") -> Space:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import gzip
+import json
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from smac_racing.errors import InputError
 
@@ -95,7 +97,7 @@ class Problems:
             self.add(placed(error, file, line))
 
     @contextmanager
-    def at_line(self, file: File | None, line: int) -> Iterator[None]:
+    def at_line(self, file: File | None, line: int | None) -> Iterator[None]:
         """As `at`, but give up on a file in which everything is wrong."""
         with self.at(file, line):
             yield
@@ -106,3 +108,12 @@ class Problems:
     def raise_any(self) -> None:
         if self.errors:
             raise self.errors[0] if len(self.errors) == 1 else InputError.joining(self.errors)
+
+
+def parse_json(text: str, file: File, line: int | None = None) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"this is not JSON: {error.msg}", file, line or error.lineno) from None
+    except (ValueError, RecursionError):
+        raise InputError("the JSON is nested too deeply or has a huge number", file, line) from None

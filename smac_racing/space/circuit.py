@@ -129,7 +129,7 @@ class Formula:
     def _numbers(self, vectors: Floats) -> Floats:
         expression = self._expression
         if self._circuit is not None:
-            return self._circuit.holds(vectors)[0].astype(np.float64)
+            return self._circuit.holds(vectors).astype(np.float64).ravel()
         if isinstance(expression, Variable):
             return self._values(vectors[:, self._column])
         if not isinstance(expression, Operation):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import operator
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import ConfigSpace as cs
@@ -19,7 +21,7 @@ from smac_racing.space.expression import (
     Variable,
     joined,
 )
-from smac_racing.space.parameter import Parameter
+from smac_racing.space.parameter import Kind, Parameter
 
 if TYPE_CHECKING:
     from smac_racing.space.space import Space
@@ -41,6 +43,14 @@ _COMPARISONS = {
     "In": "in",
 }
 _SMALLEST_BOUND = 1e-13
+
+
+def parse_json(text: str) -> cs.ConfigurationSpace:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about the formats of older versions
+            return cs.ConfigurationSpace.from_json(io.StringIO(text))
+    except Exception as error:  # it validates nothing, so a faulty file can raise anything
+        raise InputError(f"ConfigSpace cannot read this: {type(error).__name__}: {error}") from None
 
 
 def import_parts(
@@ -73,7 +83,7 @@ def _import_parameter(given: Any) -> Parameter:
     whole = isinstance(given, IntegerHyperparameter)
     lower, upper = (int(x) if whole else float(x) for x in (given.lower, given.upper))
     prior = None if uniform else given.sample_value
-    kind = "integer" if whole else "real"
+    kind: Kind = "integer" if whole else "real"
     return Parameter(name, kind, (), lower, upper, bool(given.log), default, prior=prior)
 
 

@@ -1,0 +1,53 @@
+"""Tables of recorded runtimes: a row per configuration and a column per instance."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from smac_racing.aclib.sheet import parse_matrix
+from smac_racing.aclib.text import File, excerpt, read_text
+from smac_racing.errors import InputError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+MOST_MEGABYTES = 512
+
+
+class Table(NamedTuple):
+    rows: tuple[str, ...]
+    instances: tuple[str, ...]
+    runtimes: NDArray[np.float64]  # inf is a failed run
+
+
+def read_table(path: File) -> Table:
+    matrix = parse_matrix(read_text(path, MOST_MEGABYTES), path)
+    if not matrix.columns:
+        raise InputError(
+            "the table has no column of runtimes",
+            path,
+            remedy="Give a header of instances, then a name and its runtimes on each row",
+        )
+    for kind, names, lines in (
+        ("instance", matrix.columns, (matrix.header_line,) * len(matrix.columns)),
+        ("row", matrix.rows, matrix.lines),
+    ):
+        counts = Counter(names)
+        for name, line in zip(names, lines, strict=True):
+            if not name:
+                raise InputError(f"one {kind} has no name", path, line)
+            if counts[name] > 1:
+                raise InputError(f"the {kind} name {excerpt(name)} occurs twice", path, line)
+    if (faults := np.argwhere(~(matrix.values >= 0))).size:
+        row, column = faults[0]
+        fault = "negative" if matrix.values[row, column] < 0 else "missing"
+        raise InputError(
+            f"the runtime of {matrix.rows[row]} on {matrix.columns[column]} is {fault}",
+            path,
+            matrix.lines[row],
+            remedy="Write inf for a failed run",
+        )
+    return Table(matrix.rows, matrix.columns, matrix.values)
