@@ -12,10 +12,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from random import Random
 from string import Template
-from typing import NamedTuple
 
 
-class InstanceSet(NamedTuple):
+@dataclass(frozen=True)
+class InstanceSet:
     """`count` instances whose sizes run evenly from `smallest` to `largest`."""
 
     count: int

@@ -19,7 +19,7 @@ def ordering_principle(rng: Random, elements: int) -> str:
     clauses += [[-below[a, b], -below[b, c], below[a, c]] for a, b, c in permutations(members, 3)]
     clauses += [[below[a, b] for a in members if a != b] for b in members]
     rng.shuffle(clauses)
-    lines = (" ".join(map(str, [*rng.sample(clause, len(clause)), 0])) for clause in clauses)
+    lines = (" ".join(map(str, [*clause, 0])) for clause in clauses)
     return "\n".join([f"p cnf {len(pairs)} {len(clauses)}", *lines, ""])
 
 
@@ -38,7 +38,7 @@ RECIPE = Recipe(
             cutoff=1,
             validation_cutoff=4,
             test_cutoff=10,
-            budget=8,
+            budget=12,
             validation_budget=30,
             runs=2,
         ),

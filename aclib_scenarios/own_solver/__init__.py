@@ -19,7 +19,7 @@ def planted_3sat(rng: Random, variables: int) -> str:
     """A random CNF that a hidden assignment satisfies, and so does its complement."""
     hidden = {rng.choice((-1, 1)) * variable for variable in range(1, variables + 1)}
     lines: list[str] = []
-    while len(lines) < 3.8 * variables:
+    while len(lines) < 4 * variables:
         clause = [rng.choice((-1, 1)) * name for name in rng.sample(range(1, variables + 1), 3)]
         if 0 < len(hidden.intersection(clause)) < 3:
             lines.append(" ".join(map(str, [*clause, 0])))
