@@ -6,7 +6,7 @@ import math
 import re
 import shlex
 from collections.abc import Collection, Mapping, Sequence
-from itertools import pairwise
+from itertools import takewhile
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
@@ -21,7 +21,16 @@ if TYPE_CHECKING:
 PARAMETERS = "{params}"
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_]\w*|param:[^{}]+)\}")
-_RUN_NAMES = ("instance", "specifics", "seed", "cutoff", "whole_cutoff", "cutoff_length", "threads")
+_RUN_NAMES = (
+    "instance",
+    "specifics",
+    "seed",
+    "cutoff",
+    "whole_cutoff",
+    "cutoff_length",
+    "threads",
+    "solution",
+)
 _CHECKER_NAMES = (*_RUN_NAMES, "output", "answer", "quality")
 _PATTERN_NAMES = ("solved", "sat", "unsat", "quality", "optimum")
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish")
@@ -42,6 +51,10 @@ def command(solver: Solver, space: Space, config: Config, call: Call) -> list[st
     return words
 
 
+def passes_cutoff(solver: Solver) -> bool:
+    return bool(_placeholders(solver.algo) & {"cutoff", "whole_cutoff"})
+
+
 def checker_command(solver: Solver, call: Call, outcome: Outcome, stdout_file: str) -> list[str]:
     claims = {"answer": outcome.answer, "quality": outcome.quality, "output": stdout_file}
     values = _run_values(solver, call)
@@ -58,6 +71,7 @@ def _run_values(solver: Solver, call: Call) -> dict[str, str]:
         "whole_cutoff": str(math.ceil(min(call.cutoff, NO_LIMIT))),
         "cutoff_length": spell_limit(solver.cutoff_length),
         "threads": str(solver.solver_threads),
+        "solution": call.solution,
     }
 
 
@@ -116,6 +130,7 @@ def _last_number(pattern: str | None, lines: Sequence[str]) -> float | None:
 def validate(solver: Solver, parameters: Collection[str]) -> None:
     """Raise InputError for every fault in the scenario's templates and patterns."""
     faults = _pattern_faults(solver) + _word_faults("checker", solver.checker, _CHECKER_NAMES)
+    faults += _shell_faults("checker", solver.checker)
     if solver.call_form == "template":
         own = [f"param:{name}" for name in parameters]
         words = [word for word in solver.algo if word != PARAMETERS]
@@ -123,7 +138,7 @@ def validate(solver: Solver, parameters: Collection[str]) -> None:
         if PARAMETERS not in solver.algo and (left := set(own) - _placeholders(words)):
             name = min(left).removeprefix("param:")
             faults.append(f"algo never passes the parameter {name}. Add {PARAMETERS} to it")
-        faults += _format_faults(solver.parameter_format)
+        faults += _shell_faults("algo", solver.algo) + _format_faults(solver.parameter_format)
     if faults:
         raise InputError.joining([InputError(fault) for fault in faults])
 
@@ -135,18 +150,22 @@ def _word_faults(
     if key == "algo":
         known += f", {{param:NAME}} for a parameter, or {PARAMETERS} as a word of its own"
     unknown = sorted(_placeholders(words) - {*names, *parameters})
-    faults = [f"{key} has the unknown placeholder {{{name}}}. Use {known}" for name in unknown]
-    in_shell = False
-    for word, following in pairwise(words):
-        in_shell |= PurePath(word).name in _SHELLS
-        if in_shell and re.fullmatch(r"-[a-z]*c", word):
-            if _placeholders([following]):
-                faults.append(
+    return [f"{key} has the unknown placeholder {{{name}}}. Use {known}" for name in unknown]
+
+
+def _shell_faults(key: str, words: Sequence[str]) -> list[str]:
+    for place, word in enumerate(words):
+        if PurePath(word).name in _SHELLS:
+            options = list(takewhile(lambda option: option.startswith("-"), words[place + 1 :]))
+            script = words[place + 1 + len(options) :][:1]
+            if any(re.fullmatch("-[a-z]*c[a-z]*", each) for each in options) and _placeholders(
+                script
+            ):
+                return [
                     f"{key} puts a placeholder inside a shell script, which would run it as code. "
                     """Pass it as an argument: sh -c 'solver "$1"' sh {instance}"""
-                )
-            break
-    return faults
+                ]
+    return []
 
 
 def _format_faults(form: str) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -33,7 +34,11 @@ _STATUSES = dict.fromkeys([*_ANSWERS, "SUCCESS"], Status.SOLVED) | {
     "WRONG ANSWER": Status.WRONG,
     "ABORT": Status.ABORT,
 }
-_EXTRA = re.compile(r"(?<![\w-])(optimum|checked)\s*=\s*([^\s,;]+)", re.IGNORECASE)
+_EXTRA = re.compile(
+    r"(?<![\w-])(?:optimum=(?P<optimum>[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)"
+    r"|checked=(?P<checked>\w+))",
+    re.IGNORECASE,
+)
 
 
 class Call(NamedTuple):
@@ -43,6 +48,7 @@ class Call(NamedTuple):
     specifics: str
     seed: int
     cutoff: float
+    solution: str = os.devnull  # a file for the solver to write and the checker to read
 
 
 def spell_limit(limit: float) -> str:
@@ -113,8 +119,10 @@ def _read_line(line: str, measured_seconds: float) -> Outcome:
         fields = {"runtime": measured_seconds} | json.JSONDecoder().raw_decode(body)[0]
     else:
         fields = _classic_fields(body, gps="GPS" in prefix[0])
-    extras = {key.lower(): text for key, text in _EXTRA.findall(str(fields.get("misc", "")))}
-    return _outcome(extras | fields)
+    extras = _EXTRA.finditer(str(fields.get("misc", "")))
+    return _outcome(
+        {str(extra.lastgroup): extra[extra.lastindex or 0] for extra in extras} | fields
+    )
 
 
 def _classic_fields(body: str, *, gps: bool) -> dict[str, Any]:

@@ -16,7 +16,8 @@ from smac_racing.runs import Outcome, Status
 
 REPEATS = 3
 SHUTDOWN_SECONDS = 2.0  # before a repeat: time for a signal to the whole job to end us too
-SIGNAL_SPREAD_SECONDS = 0.05  # the same signal reaches a job's processes one after another
+SIGNAL_SPREAD_SECONDS = 0.02  # the same signal reaches a job's processes one after another
+LONG_RUN_SECONDS = 20.0  # that wait is then negligible, so even a success gets it
 FIRST_RETRY_SECONDS = 0.25
 LONGEST_RETRY_SECONDS = 60.0
 PATIENCE_SECONDS = 12 * 3600.0
@@ -46,7 +47,7 @@ def settle(
     while True:
         try:
             outcome, report, try_later = attempt()
-            if _ended_early(outcome, report, cutoff):
+            if _ended_early(outcome, report, cutoff) or report.wall_seconds > LONG_RUN_SECONDS:
                 confirm_undisturbed(SIGNAL_SPREAD_SECONDS)
         except Interrupted:
             if (losses := losses + 1) > REPEATS:

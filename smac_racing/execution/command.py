@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import shlex
-import shutil
 import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -14,7 +12,8 @@ from typing import TYPE_CHECKING
 
 from smac_racing.aclib import template, wrapper
 from smac_racing.aclib.solver import Solver
-from smac_racing.execution import checker
+from smac_racing.errors import JobError
+from smac_racing.execution import checker, programs
 from smac_racing.execution.attempts import PATIENCE_SECONDS, Attempt, explain, noted, settle
 from smac_racing.execution.limits import (
     FIRST_GRACE_SECONDS,
@@ -74,26 +73,11 @@ class CommandTarget:
 
     def missing(self, instances: Iterable[Instance | str]) -> list[str]:
         """What this host lacks to run these instances, a sentence for each."""
-        folder = self.solver.execdir
-        if not folder.is_dir():
-            return [f"the folder {folder} (execdir) does not exist"]
-        lacks = [_program_lack("algo", self.solver.algo[0], folder, self.solver.install_hint)]
-        lacks += [_program_lack("checker", name, folder) for name in self.solver.checker[:1]]
         names = [each if isinstance(each, str) else each.name for each in instances]
-        absent = [name for name in names if not os.path.exists(folder / name)]  # noqa: PTH110
-        if absent and len(absent) < len(names):  # if none is a file, they are only names
-            more = f" and {len(absent) - 1} more" if len(absent) > 1 else ""
-            lacks.append(f"cannot find the instance file {absent[0]}{more} from {folder}")
-        return [lack for lack in lacks if lack]
+        return programs.missing(self.solver, names)
 
     def named_files(self) -> list[Path]:
-        """The existing files that the solver's and the checker's commands name."""
-        folder, files = self.solver.execdir, []
-        for words in filter(None, (self.solver.algo, self.solver.checker)):
-            files.append(_find_program(words[0], folder))
-            for word in words[1:]:
-                files += [folder / word, folder / word.partition("=")[2]]
-        return [file for file in dict.fromkeys(files) if file and os.path.isfile(file)]  # noqa: PTH113
+        return programs.named_files(self.solver)
 
     def _is_packed(self, instance: str) -> bool:
         return self.solver.unpack_instances and is_packed(Path(instance))
@@ -115,12 +99,12 @@ class CommandTarget:
         return Request(words, str(self.solver.execdir), environment)
 
     def _limits(self, instance: str, cutoff: float) -> Limits:
-        grace, idle_grace = self.solver.wrapper_grace, 0.0
+        grace, least_idle = self.solver.wrapper_grace, 0.0
         if grace is None and self._wrapped:
-            grace = self._grace.seconds(instance, cutoff)
-            idle_grace = FIRST_GRACE_SECONDS - grace  # waiting is cheap, and varies more than CPU
-        seconds, wall_time = cutoff + (grace or 0.0), self.solver.wall_time
-        return run_limits(seconds, self._memory_bytes(), wall_time=wall_time, idle_grace=idle_grace)
+            # Waiting costs no CPU, and what a wrapper waits for is not ours to measure.
+            grace, least_idle = self._grace.seconds(instance, cutoff), cutoff + FIRST_GRACE_SECONDS
+        limits = run_limits(cutoff, self._memory_bytes(), grace or 0.0, self.solver.wall_time)
+        return limits._replace(idle_seconds=max(limits.idle_seconds, least_idle))
 
     def _run(self, config: Config, instance: str, seed: int, cutoff: float, trial: bool) -> Outcome:
         solver, call = self.solver, self._call(instance, seed, cutoff)
@@ -130,9 +114,9 @@ class CommandTarget:
                 call = call._replace(instance=str(stack.enter_context(copy)))
             stdout_file = None
             if solver.checker:
-                # It has no name, so nothing is left on the disk however we die.
-                nameless = stack.enter_context(tempfile.TemporaryFile())
-                stdout_file = f"/proc/{os.getpid()}/fd/{nameless.fileno()}"
+                scratch = stack.enter_context(_scratch_folder())
+                stdout_file = f"{scratch}/output"
+                call = call._replace(solution=f"{scratch}/solution")
             request = self._request(self._words(config, call))._replace(
                 patterns=tuple(self._patterns.values()), stdout_file=stdout_file
             )
@@ -166,7 +150,7 @@ class CommandTarget:
             outcome, remark = template.read_result(self.solver, report.exit_code, lines, measured)
         outcome, remark = self._overrule(outcome, remark, report, measured, cutoff)
         if outcome.status is Status.SOLVED and self._wrapped:
-            self._grace.learn(instance, outcome.runtime, measured)
+            self._grace.learn(instance, outcome.runtime, measured, report.wall_seconds)
         routine = outcome.status in (Status.SOLVED, Status.TIMEOUT) and outcome.runtime >= 0
         output = None
         if trial or not routine or report.exceeded == "idle":
@@ -186,25 +170,20 @@ class CommandTarget:
         if report.exceeded:
             advice = "if the wrapper needs longer, set wrapper_grace" if self._wrapped else ""
             return Outcome(Status.TIMEOUT, cutoff, outcome.quality), advice
-        if outcome.status is Status.CRASHED and not self._wrapped and measured >= cutoff:
-            return Outcome(Status.TIMEOUT, cutoff, outcome.quality), ""
+        if outcome.status is Status.CRASHED and not self._wrapped:
+            # A solver that is told its cutoff gives up about then, by either clock.
+            gave_up = report.exit_code >= 0 and template.passes_cutoff(self.solver)
+            if measured >= cutoff or (
+                gave_up and max(measured, report.wall_seconds) >= 0.9 * cutoff
+            ):
+                return Outcome(Status.TIMEOUT, cutoff, outcome.quality), ""
         if outcome.status is Status.SOLVED and self.solver.checker and not report.stdout_saved:
             return Outcome(Status.CRASHED, measured), "it printed too much for the checker"
         return outcome, remark
 
 
-def _find_program(name: str, folder: Path) -> Path | None:
-    found = shutil.which(folder / name if "/" in name else name)
-    return Path(found) if found else None
-
-
-def _program_lack(key: str, name: str, folder: Path, hint: str | None = None) -> str | None:
-    if _find_program(name, folder):
-        return None
-    if not (folder / name).is_file():
-        remedy = hint or "Install it, or give its path"
-        place = f"in {folder}" if "/" in name else "on the PATH"
-        return f"cannot find the program {name} ({key}) {place}. {remedy}"
-    if "/" not in name:
-        return f"the program {name} ({key}) is not on the PATH. Write ./{name}"
-    return f"the program {name} ({key}) is not executable. Run chmod +x on it"
+def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    try:
+        return tempfile.TemporaryDirectory(prefix="smac-racing-", ignore_cleanup_errors=True)
+    except OSError as error:
+        raise JobError(f"cannot make a folder for the checker's input: {error}") from error

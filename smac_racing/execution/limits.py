@@ -28,12 +28,12 @@ _THREAD_VARIABLES = (
 
 
 def run_limits(
-    seconds: float, memory_bytes: float, *, wall_time: bool = False, idle_grace: float = 0.0
+    cutoff: float, memory_bytes: float, grace: float = 0.0, wall_time: bool = False
 ) -> Limits:
+    seconds, memory_bytes = float(cutoff + grace), float(memory_bytes)  # marshal takes no NumPy
     if wall_time:
-        return Limits(wall_seconds=float(seconds), memory_bytes=float(memory_bytes))
-    idle_seconds = float(seconds) + max(IDLE_SECONDS, idle_grace)
-    return Limits(float(seconds), math.inf, idle_seconds, float(memory_bytes))
+        return Limits(wall_seconds=seconds, memory_bytes=memory_bytes)
+    return Limits(seconds, math.inf, max(seconds, float(cutoff) + IDLE_SECONDS), memory_bytes)
 
 
 def memory_bytes(limit_megabytes: float | None, slots: int = 1) -> float:
@@ -88,17 +88,18 @@ class Grace:
 
     def __init__(self) -> None:
         self._seen: dict[str, _Seen] = {}
-        self._largest_overhead = 0.0
+        self.largest_overhead = 0.0
 
-    def learn(self, instance: str, reported: float, measured: float) -> None:
-        # A time that cannot be part of the measured one is a surrogate's: all of that is overhead.
-        overhead = measured - reported if 0 <= reported <= measured else measured
+    def learn(self, instance: str, reported: float, measured: float, wall_seconds: float) -> None:
+        # A time that no clock can have shown is a surrogate's, and its whole call is overhead.
+        real = 0 <= reported <= max(measured, wall_seconds)
+        overhead = max(0.0, measured - reported) if real else measured
         seen = self._seen.get(instance, _Seen(measured, overhead))
         self._seen[instance] = _Seen(min(seen.fastest, measured), max(seen.overhead, overhead))
-        self._largest_overhead = max(self._largest_overhead, overhead)
+        self.largest_overhead = max(self.largest_overhead, overhead)
 
     def seconds(self, instance: str, cutoff: float) -> float:
         if (seen := self._seen.get(instance)) is None:
-            return 0.1 * cutoff + max(FIRST_GRACE_SECONDS, 2 * self._largest_overhead)
+            return 0.1 * cutoff + max(FIRST_GRACE_SECONDS, 2 * self.largest_overhead)
         fixed = min(2 * seen.fastest + 0.1, FIRST_GRACE_SECONDS)
         return 0.1 * cutoff + max(fixed, 2 * seen.overhead + 0.1)

@@ -74,13 +74,17 @@ class Link:
         with _links_lock:
             _links.add(self)
 
+    @property
+    def open(self) -> bool:
+        return self._close.alive
+
     def close(self) -> None:
         """Returns once the processes have gone."""
         self._close()
 
     def speaks_within(self, seconds: float) -> bool:
         """Whether it answers or hangs up in this time."""
-        if not self._close.alive:
+        if not self.open:
             return True
         poller = select.poll()
         poller.register(self._connection, select.POLLIN)
@@ -95,7 +99,9 @@ class Link:
                 raise_if_cancelled()
             return receive(self._connection.fileno())
         except (EOFError, ConnectionError):
-            raise (Interrupted if self._close.alive else Cancelled) from None
+            reason = Interrupted if self.open else Cancelled
+            self.close()
+            raise reason from None
         except BaseException:
             self.close()
             raise
@@ -151,7 +157,11 @@ def supervise(request: Request, limits: Limits) -> Report:
 
 def confirm_undisturbed(seconds: float) -> None:
     """Raise Interrupted if a signal that may have hit the last solver reaches its supervisor."""
-    if _thread.link is not None and _thread.link.speaks_within(seconds):
+    link = _thread.link
+    if link is None or not link.open:  # a function's supervisor is gone, so wait for our own end
+        pause(seconds)
+    elif link.speaks_within(seconds):
+        link.close()
         raise Interrupted
     raise_if_cancelled()
 

@@ -5,6 +5,7 @@ Each is a subreaper in a group of its own, so either ends the solver when the ot
 
 from __future__ import annotations
 
+import errno
 import os
 import select
 import signal
@@ -86,7 +87,12 @@ def _start(request: Request, stdout: int, stderr: int) -> int:
     os.chdir(request.folder)
     os.putenv(b"PATH", request.environment.get(b"PATH", os.defpath))  # posix_spawnp searches ours
     actions = [(os.POSIX_SPAWN_DUP2, stdout, 1), (os.POSIX_SPAWN_DUP2, stderr, 2)]
-    return _spawn(request.words, request.environment, actions)
+    try:
+        return _spawn(request.words, request.environment, actions)
+    except OSError as error:
+        if error.errno != errno.ENOEXEC:
+            raise
+        return _spawn(["/bin/sh", *request.words], request.environment, actions)  # as execvp does
 
 
 def _spawn(

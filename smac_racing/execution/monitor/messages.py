@@ -15,6 +15,7 @@ class Limits(NamedTuple):
     wall_seconds: float = math.inf
     idle_seconds: float = math.inf  # wall time spent neither on a core nor queueing for one
     memory_bytes: float = math.inf
+    inherited_bytes: int = 0  # what a forked function starts with, and is not charged for
 
 
 class Request(NamedTuple):
@@ -29,6 +30,7 @@ class Report(NamedTuple):
     exit_code: int = 0  # minus the signal, if one ended it
     exceeded: str | None = None  # "cpu", "wall", "idle" or "memory"
     cpu_seconds: float = 0.0
+    orphan_cpu_seconds: float = 0.0  # the part that the first process did not wait for
     wall_seconds: float = 0.0
     suspended: bool = False
     tail: str = ""

@@ -14,7 +14,9 @@ FAREWELL_SECONDS = 1.0  # from SIGTERM to SIGKILL, for a solver that handles SIG
 FAREWELL_CPU_SECONDS = 0.1  # a solver that computes for longer is not leaving
 UNKILLABLE_SECONDS = 30.0  # freeing a huge heap takes a while; a dead file server takes for ever
 
+_PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
+_LIBC = ctypes.CDLL(None, use_errno=True)
 _TICKS = os.sysconf("SC_CLK_TCK")
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 _KERNEL_LISTS_CHILDREN = os.access(f"/proc/self/task/{os.getpid()}/children", os.R_OK)
@@ -33,8 +35,17 @@ class Process(NamedTuple):
 
 def adopt_orphans() -> None:
     """Become the parent of every orphan below, so that no fork or new session leaves the tree."""
-    if ctypes.CDLL(None, use_errno=True).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
+    if _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
         raise OSError(ctypes.get_errno(), "cannot become a subreaper")
+
+
+def end_with_parent() -> None:
+    """Ask for SIGTERM when the thread that forked this process ends."""
+    _LIBC.prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM), 0, 0, 0)
+
+
+def own_resident_bytes() -> int:
+    return int(_read("/proc/self/statm").split()[1]) * _PAGE_BYTES
 
 
 class Tree:
@@ -43,7 +54,7 @@ class Tree:
     def __init__(self, root: int) -> None:
         self.root = root
         self.exit_code: int | None = None
-        self.cpu_seconds = 0.0
+        self.cpu_seconds = self.root_cpu_seconds = 0.0
         self._reaped_seconds = 0.0
         self._seen_seconds = 0.0
         self._last_seen: dict[int, float] = {}
@@ -61,6 +72,7 @@ class Tree:
             self.cpu_seconds = max(self.cpu_seconds, self._reaped_seconds)
             if pid == self.root and self.exit_code is None:
                 self.exit_code = os.waitstatus_to_exitcode(status)
+                self.root_cpu_seconds = usage.ru_utime + usage.ru_stime
 
     def survey(self) -> list[Process]:
         """The processes as they are now. Brings `cpu_seconds` up to date."""
@@ -96,10 +108,22 @@ class Tree:
         return True
 
 
+def wants_a_core(processes: list[Process]) -> bool:
+    """Whether any thread is running or ready to. A process's state is only its first thread's."""
+    return any(process.state == b"R" for process in processes) or any(
+        _stat(f"{process.pid}/task/{task}")[:1] == [b"R"]
+        for process in processes
+        for task in _tasks(process.pid, process.threads)[1:]
+    )
+
+
 def uses_more_memory(processes: list[Process], limit_bytes: float) -> bool:
     """Whether they are over the limit, counting a page that several of them share once."""
-    if sum(process.resident_bytes for process in processes) <= limit_bytes:
+    sizes = [process.resident_bytes for process in processes]
+    if sum(sizes) <= limit_bytes:
         return False
+    if max(sizes) > limit_bytes:
+        return True
     return sum(map(_proportional_bytes, processes)) > limit_bytes  # slow, so only to confirm
 
 
@@ -133,12 +157,15 @@ def _descendants() -> Iterator[Process]:
             waiting += children(pid, process.threads)
 
 
-def _listed_children(pid: int, threads: int) -> list[int]:
-    tasks = [str(pid)]
+def _tasks(pid: int, threads: int) -> list[str]:
     if threads > 1:
         with suppress(OSError):
-            tasks = os.listdir(f"/proc/{pid}/task")  # noqa: PTH208
-    listed = (_read(f"/proc/{pid}/task/{task}/children") for task in tasks)
+            return os.listdir(f"/proc/{pid}/task")  # noqa: PTH208
+    return [str(pid)]
+
+
+def _listed_children(pid: int, threads: int) -> list[int]:
+    listed = (_read(f"/proc/{pid}/task/{task}/children") for task in _tasks(pid, threads))
     return [int(child) for children in listed for child in children.split()]
 
 
@@ -172,7 +199,7 @@ def _process(pid: int) -> Process | None:
     )
 
 
-def _stat(pid: int) -> list[bytes]:
+def _stat(pid: int | str) -> list[bytes]:
     """The fields of proc_pid_stat(5) from the third on. The second, a name, can hold anything."""
     return _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
 

@@ -13,7 +13,7 @@ from contextlib import ExitStack, suppress
 
 from .messages import Limits, Report
 from .output import Stream, printable
-from .tree import Process, Tree, adopt_orphans, uses_more_memory
+from .tree import Process, Tree, adopt_orphans, uses_more_memory, wants_a_core
 
 SHORTEST_POLL_SECONDS = 0.001
 LONGEST_POLL_SECONDS = 0.04  # bounds how far memory can grow unseen
@@ -136,7 +136,7 @@ def watch(
     with ExitStack() as stack:
         file = None
         if stdout_file is not None:
-            file = os.open(stdout_file, os.O_WRONLY | os.O_TRUNC)
+            file = os.open(stdout_file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
             stack.callback(os.close, file)
         tail = bytearray()
         stdout, stderr = Stream(patterns, tail, file), Stream(patterns, tail)
@@ -157,6 +157,7 @@ def watch(
         exit_code=tree.exit_code or 0,
         exceeded=exceeded,
         cpu_seconds=tree.cpu_seconds,
+        orphan_cpu_seconds=max(0.0, tree.cpu_seconds - tree.root_cpu_seconds),
         wall_seconds=clock.wall_seconds,
         suspended=clock.suspended,
         tail=printable(tail),
@@ -190,11 +191,10 @@ def _follow(tree: Tree, limits: Limits, clock: _Clock, pipes: _Pipes, alarms: Al
             continue
         cpu_before = tree.cpu_seconds
         processes = tree.survey()
-        states = {process.state for process in processes}
-        if b"R" not in states:
-            busy_seconds = tree.cpu_seconds - cpu_before
-            clock.idle_seconds += max(0.0, clock.wall_seconds - surveyed_at - busy_seconds)
-        clock.suspended |= b"T" in states
+        off_core = clock.wall_seconds - surveyed_at - (tree.cpu_seconds - cpu_before)
+        if off_core > 0 and not wants_a_core(processes):
+            clock.idle_seconds += off_core
+        clock.suspended |= any(process.state == b"T" for process in processes)
         if exceeded := _exceeded(limits, tree, clock, processes):
             return exceeded
         surveyed_at = clock.wall_seconds
@@ -209,7 +209,8 @@ def _exceeded(limits: Limits, tree: Tree, clock: _Clock, processes: list[Process
         return "wall"
     if clock.idle_seconds >= limits.idle_seconds:
         return "idle"
-    return "memory" if uses_more_memory(processes, limits.memory_bytes) else None
+    allowed_bytes = limits.memory_bytes + limits.inherited_bytes
+    return "memory" if uses_more_memory(processes, allowed_bytes) else None
 
 
 def _interval(limits: Limits, tree: Tree, clock: _Clock, processes: list[Process]) -> float:

@@ -1,0 +1,19 @@
+import misbehaving
+import pytest
+
+from smac_racing.execution import attempts
+from smac_racing.execution.supervisor import close_supervisors
+
+
+@pytest.fixture
+def supervised(monkeypatch):
+    """Fails the test if a solver outlasts its run, or a supervisor its closing."""
+    close_supervisors()
+    misbehaving.mark(monkeypatch)
+    monkeypatch.setattr(attempts, "SHUTDOWN_SECONDS", 0.05)
+    monkeypatch.setattr(attempts, "FIRST_RETRY_SECONDS", 0.01)
+    yield
+    solvers = [each for each in misbehaving.marked() if "monitor.main" not in str(each.cmdline())]
+    close_supervisors()
+    assert not misbehaving.survivors()
+    assert not solvers
