@@ -15,7 +15,7 @@ from smac_racing.space import Space
 _LABELS = ("", "name", "id", "candidate", "configuration", "config", "label", ".id.")
 _TITLE_ROWS = 20
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+([eE][-+]?[0-9]+)?")
-_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 
 
 class Listed(NamedTuple):
@@ -123,7 +123,9 @@ def _csv_list(
             elif len(cells) < len(names) or any(cells[len(names) :]):
                 raise InputError(f"the row has {len(cells)} cells, and the header has {len(names)}")
             else:
-                yield _csv_row(number, dict(zip(names, cells, strict=False)), separator, space)
+                row = _csv_row(number, dict(zip(names, cells, strict=False)), separator, space)
+                if row.name or row.values:
+                    yield row
         except InputError as error:
             raise placed(error, file, number) from None
 
@@ -138,8 +140,10 @@ def _csv_row(number: int, cells: dict[str, str], separator: str, space: Space) -
                 values[name] = cell
         elif cell in space[name].choices:
             values[name] = cell
-        elif _THOUSANDS.fullmatch(cell) and separator != ";":
-            raise InputError(f"the comma in {cell} may be a decimal mark or group thousands")
+        elif (mark := _THOUSANDS.fullmatch(cell)) and (mark[1] == ".") == (separator == ";"):
+            if mark[1] == "," or space[name].kind == "integer":
+                raise InputError(f"the mark in {cell} may be a decimal one or group thousands")
+            values[name] = cell
         elif cell.lower() not in MISSING:
             values[name] = cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell
     return Listed(label, number, values)

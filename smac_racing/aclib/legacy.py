@@ -77,18 +77,16 @@ _FIXED = (
     ("terminate-on-delete kill-runs-on-file-delete", "", "Interrupt the job; it can be resumed"),
     ("train-insts test-insts features feature-dict cs", "", "Put this in a file of its own"),
     ("algo-type", "command_line", "Give a wrapper, or a Python target"),
-    ("adaptive-capping ac", "true", _TUNED_INSIDE),
     ("minR initial-challenger-runs initialN initialChallenge", "1", _TUNED_INSIDE),
     ("maxR max-incumbent-runs maxRunsForIncumbent", "2000", _TUNED_INSIDE),
     ("intensification-percentage frac_rawruntime", "0.5", _TUNED_INSIDE),
     ("deterministic-instance-ordering", "false", _TUNED_INSIDE),
     ("init-mode initialization-mode", "classic", _TUNED_INSIDE),
     ("rf-num-trees num-trees nTrees numberOfTrees", "10", _TUNED_INSIDE),
-    ("rand-prob", "0.5", _TUNED_INSIDE),
     ("transform-y", "none", _TUNED_INSIDE),
     (
         """
-        ac-add-slack capAddSlack ac-mult-slack capSlack acq-func acquisition-function ei-func
+        ac-add-slack capAddSlack acq-func acquisition-function ei-func
         expected-improvement-function num-challengers numberOfChallengers num-ei-random
         numEIRandomConfigs num-ls-random num-pca continuous-neighbors continuousNeighbours
         rf-log-model log-model rf-min-variance minVariance rf-ratio-features ratioFeatures
@@ -97,7 +95,7 @@ _FIXED = (
         rf-subsample-percentage imputation-iterations treat-censored-data-as-uncensored
         mask-censored-data-as-kappa-max mask-inactive-conditional-parameters-as-default-value
         always-run-initial-config max-norun-challenge-limit sls-n-steps-plateau-walk sls-max-steps
-        acq-opt-challengers intens-adaptive-capping-slackfactor intens-min-chall
+        acq-opt-challengers intens-min-chall
         random-configuration-chooser mintime
         """,
         "",
@@ -105,13 +103,24 @@ _FIXED = (
     ),
 )
 
-_PARAMILS_OPTIONS = {
-    "approach": "approach",
-    "n": "max_runs",
-    "bm": "bound_multiplier",
-    "r": "random_starts",
-    "ps": "perturbation",
-    "prand": "restart_probability",
+_OPTIONS = {
+    "randprob": "smac.random_share",
+    "acmultslack": "smac.slack",
+    "capslack": "smac.slack",
+    "intensadaptivecappingslackfactor": "smac.slack",
+    "approach": "paramils.approach",
+    "n": "paramils.max_runs",
+    "bm": "paramils.bound_multiplier",
+    "r": "paramils.random_starts",
+    "ps": "paramils.perturbation",
+    "prand": "paramils.restart_probability",
+}
+# Switches that are on by default, and what turning them off comes to.
+_SWITCHES = {
+    "adaptivecapping": ("option", "smac.slack=inf"),
+    "ac": ("option", "smac.slack=inf"),
+    "pruning": ("option", "paramils.capping=none"),
+    "init": ("initial_incumbent", "RANDOM"),
 }
 _MODES = {"smac": "smac", "smac4ac": "smac", "roar": "roar", "ils": "paramils"}
 
@@ -122,7 +131,7 @@ FIXED = {
     for spelling in spellings.split()
 }
 _MODE_KEYS = ("mode", "execmode", "executionmode")
-KNOWN = frozenset({*SPELLINGS, *INERT, *FIXED, *_PARAMILS_OPTIONS, *_MODE_KEYS, "pruning", "init"})
+KNOWN = frozenset({*SPELLINGS, *INERT, *FIXED, *_OPTIONS, *_SWITCHES, *_MODE_KEYS})
 
 
 def translate(spelling: str, value: str) -> list[tuple[str, str]]:
@@ -132,12 +141,12 @@ def translate(spelling: str, value: str) -> list[tuple[str, str]]:
         return [(SPELLINGS[key], value)]
     if key in INERT or value in ("", "None"):
         return []
-    if key in _PARAMILS_OPTIONS:
-        return [("option", f"paramils.{_PARAMILS_OPTIONS[key]}={value}")]
-    if key == "pruning" and truth(value) is not None:
-        return [] if truth(value) else [("option", "paramils.capping=none")]
-    if key == "init" and truth(value) is not None:
-        return [] if truth(value) else [("initial_incumbent", "RANDOM")]
+    if key in _OPTIONS:
+        return [("option", f"{_OPTIONS[key]}={value}")]
+    if key in _SWITCHES:
+        if truth(value) is None:
+            raise InputError(f"{spelling} must be true or false")
+        return [] if truth(value) else [_SWITCHES[key]]
     if key == "tae" and value.lower() == "aclib":
         return [("call_form", "aclib2")]
     if key in _MODE_KEYS and value.lower() in _MODES:

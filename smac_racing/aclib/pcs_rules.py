@@ -75,6 +75,16 @@ def parse_forbidden(text: str, parameters: Parameters) -> Expression:
     return clause
 
 
+def _before_closing_bracket(text: str) -> str:
+    """Up to the first bracket that closes none of the text's own, as a value `f(x)` has."""
+    depth = 0
+    for bracket in re.finditer(r"[()]", text):
+        depth += 1 if bracket[0] == "(" else -1
+        if depth < 0:
+            return text[: bracket.start()]
+    return text
+
+
 class _Parser:
     """Precedence climbing. Names may hold operators' characters, so it asks the declarations."""
 
@@ -198,9 +208,8 @@ class _Parser:
         operator, start = comparison[0], comparison.end()
         junction = _JUNCTION.search(self.text, start)
         text = self.text[start : junction.start() if junction else None].rstrip()
-        for _ in range(self.nesting):  # a value may end in a bracket of its own
-            if text.strip() not in parameter.choices and text.count(")") > text.count("("):
-                text = text[: text.rindex(")")].rstrip()
+        if self.nesting:
+            text = _before_closing_bracket(text)
         try:
             value = self._operand(parameter, operator, text.strip())
         except InputError:

@@ -84,7 +84,7 @@ def examine_scenario(path: File | None, overrides: Mapping[str, str] | None = No
 
 def _assemble(reading: Reading, entries: Entries) -> None:
     problems, paths, settings = reading.problems, Paths(entries), entries.settings()
-    objective, cutoff = _objective(entries), entries.get("cutoff_time", math.inf)
+    objective, cutoff = objective_of(entries), entries.get("cutoff_time", math.inf)
     if "run_obj" in entries or "run_obj" not in entries.given:
         reading.objective = objective
     reading.cutoff, reading.deterministic = cutoff, entries.get("deterministic", False)
@@ -136,7 +136,7 @@ def _scenario(entries: Entries, paths: Paths, problem: Problem, solver: Solver) 
     )
 
 
-def _objective(entries: Entries) -> Objective:
+def objective_of(entries: Entries) -> Objective:
     name = entries.get("run_obj", "runtime")
     # SMAC3 writes both keys, and derives par_factor from overall_obj.
     stated = [key for key in ("overall_obj", "par_factor") if key in entries]

@@ -181,7 +181,7 @@ def _numbers(cells: list[str]) -> list[float]:
         wrong = next((cell for cell in cells if not _is_number(cell.strip())), "")
         raise InputError(
             f"{excerpt(wrong.strip())} is no number",
-            remedy="Write plain numbers, without units or thousands separators",
+            remedy="Only the first column holds names. Write no units or thousands separators",
         ) from None
 
 

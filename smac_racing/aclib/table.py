@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 MOST_MEGABYTES = 512
+
+_RUNTIME = re.compile(r"[0-9]+([.,][0-9]+)?|inf", re.IGNORECASE)
 
 
 class Table(NamedTuple):
@@ -30,6 +33,13 @@ def read_table(path: File) -> Table:
             "the table has no column of runtimes",
             path,
             remedy="Give a header of instances, then a name and its runtimes on each row",
+        )
+    if all(_RUNTIME.fullmatch(name) for name in matrix.rows) and not "".join(matrix.rows).isdigit():
+        raise InputError(
+            "the first column holds runtimes, but it must name the rows",
+            path,
+            matrix.lines[0],
+            remedy="Add a first column with names such as c1, c2",
         )
     for kind, names, lines in (
         ("instance", matrix.columns, (matrix.header_line,) * len(matrix.columns)),

@@ -22,7 +22,7 @@ MOST_HISTORY_MEGABYTES = 512
 SMAC3_STATE = "intensifier.json"
 DEFAULT_RUNGROUP = "smac-racing"
 
-_HEADER = re.compile(r'"?(CPU Time Used|Total Time)\b|Run [0-9]+[\s,;]*$', re.IGNORECASE)
+_HEADER = re.compile(r'"?(CPU\sTime\sUsed|Total\sTime)\b|Run\s[0-9]+[\s,;]*$', re.IGNORECASE)
 _CELL = r"""\s*+"?\s*+([-+]?(?:[0-9.]++(?:E[-+]?[0-9]+)?|inf(?:inity)?|nan))\s*?"?[ ]*[,;\t]"""
 _ROW = re.compile(_CELL * 5, re.IGNORECASE)
 _TITLE_ROWS = 5

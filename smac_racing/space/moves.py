@@ -56,7 +56,7 @@ class Sampler:
             vectors[:, space.integers] = space.integer_scale.snapped(spread)
         vectors[:, self._fixed] = 0.0
         for column, parameter, prior in self._priors:
-            values = prior(n, seed=int(rng.integers(2**31)))
+            values = prior(n, seed=np.random.RandomState(rng.integers(2**31)))
             if parameter.numeric:
                 block = np.tile(space.scale.lower, (n, 1))
                 place = np.searchsorted(space.numeric, column)

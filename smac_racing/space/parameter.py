@@ -61,7 +61,7 @@ class Parameter:
     log: bool = False
     default: Any = None
     spelling: str | None = field(default=None, compare=False)  # of a real default, as written
-    # Draws values from a distribution that is not uniform: prior(count, seed=integer).
+    # prior(count, seed=RandomState) draws numbers, or choices' indices, other than uniformly.
     prior: Callable[..., Any] | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
