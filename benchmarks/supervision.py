@@ -82,6 +82,18 @@ def median_ms(calls, runs):
     return {name: 1000 * statistics.median(each) for name, each in times.items()}
 
 
+def own_cpu_ms(call, runs):
+    def used():
+        children = psutil.Process().children(recursive=True)
+        clocks = [Path(f"/proc/{child.pid}/schedstat").read_text() for child in children]
+        return 1000 * time.process_time() + sum(int(each.split()[0]) for each in clocks) / 1e6
+
+    before = used()
+    for _ in range(runs):
+        call()
+    return (used() - before) / runs
+
+
 def overhead(folder, runs):
     import pynisher
 
@@ -94,6 +106,7 @@ def overhead(folder, runs):
     print(
         f"  SMAC's script runner, which enforces nothing, adds {times['SMAC'] - times['bare']:.2f}"
     )
+    print(f"  our CPU time, the supervisor's included: {own_cpu_ms(commands['ours'], runs):.2f} ms")
     peer = pynisher.limit(int, wall_time=999)
     times = median_ms({"ours": our_function(int), "pynisher": peer}, runs // 4)
     print("An empty Python function under a limit, with smac imported:")

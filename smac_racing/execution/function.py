@@ -187,9 +187,11 @@ def _address_space_limit(call: Callable[[], Any], limit_bytes: float) -> Callabl
     import psutil
     from pynisher.limiters.linux import LimiterLinux
 
+    limiter = LimiterLinux(call, output=None)  # type: ignore[arg-type]  # it is not to send a result
+
     def apply() -> None:
         allowed = psutil.Process().memory_info().vms + 2 * limit_bytes + ADDRESS_SPACE_SLACK
         with suppress(ValueError, OverflowError):  # a lower limit holds already, or there is none
-            LimiterLinux(call, output=None).limit_memory(int(allowed))
+            limiter.limit_memory(int(allowed))
 
     return apply

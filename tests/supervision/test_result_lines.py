@@ -90,10 +90,10 @@ def test_an_impossible_runtime_is_kept_for_the_objective_to_judge():
 @given(st.lists(st.integers(0, 60), max_size=8))
 def test_lines_are_found_however_the_output_is_cut(cuts):
     data = "no\r\nkey é 1 key\r\n\nnone\n\ufeffkey 2\rlast key".encode()
-    stream = Stream(("key",), bytearray())
+    stream = Stream(("key", r"no\s+key"), bytearray())
     for start, end in zip([0, *sorted(cuts)], [*sorted(cuts), None], strict=True):
         stream.feed(data[start:end])
-    assert stream.finish() == (["key é 1 key", "\ufeffkey 2", "last key"],)
+    assert stream.finish() == (["key é 1 key", "\ufeffkey 2", "last key"], [])
 
 
 @pytest.mark.parametrize(

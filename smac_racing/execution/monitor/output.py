@@ -56,9 +56,10 @@ class Stream:
             end = -1
             while end < len(text) and (match := pattern.search(text, end + 1)):
                 start = text.rfind("\n", 0, match.start()) + 1
-                end = text.find("\n", max(match.start(), match.end() - 1))
+                end = text.find("\n", match.start())
                 end = len(text) if end < 0 else end
-                matches.append(text[start:end])
+                if match.end() <= end or pattern.search(text, start, end):  # within one line
+                    matches.append(text[start:end])
 
 
 def printable(tail: bytearray) -> str:
