@@ -101,19 +101,18 @@ class FunctionTarget:
         result, report = call_forked(partial(self._timed, call, prepare), limits)
         if report.error is not None:
             raise JobError(f"cannot run the target function: {report.error}")
+        outcome, ours = result or (Outcome(Status.CRASHED, report.cpu_seconds), False)
+        if ours and not self.wall_time:
+            outcome = replace(outcome, runtime=outcome.runtime + report.orphan_cpu_seconds)
+        # A large fork takes a while to exit, and may pass the limit only then.
+        in_time = ours and outcome.runtime < cutoff and report.exceeded != "idle"
         if report.exceeded == "memory":
             outcome = Outcome(Status.MEMOUT, report.cpu_seconds)
-        elif result is not None:
-            outcome, ours = result
-            if ours and not self.wall_time:
-                outcome = replace(outcome, runtime=outcome.runtime + report.orphan_cpu_seconds)
-            elif not ours and outcome.status is Status.SOLVED:
-                measured = report.wall_seconds if self.wall_time else report.cpu_seconds
-                self._grace.learn(instance, outcome.runtime, measured, report.wall_seconds)
-        elif report.exceeded:
-            outcome = Outcome(Status.TIMEOUT, cutoff)
-        else:
-            outcome = Outcome(Status.CRASHED, report.cpu_seconds)
+        elif report.exceeded and not in_time:
+            outcome = Outcome(Status.TIMEOUT, cutoff, outcome.quality)
+        elif not ours and outcome.status is Status.SOLVED:
+            measured = report.wall_seconds if self.wall_time else report.cpu_seconds
+            self._grace.learn(instance, outcome.runtime, measured, report.wall_seconds)
         if outcome.status in (Status.CRASHED, Status.MEMOUT) or report.exceeded == "idle":
             why = noted(report.tail, explain(report, limits))
             outcome = replace(outcome, output=outcome.output or why)

@@ -93,6 +93,18 @@ def test_a_sleeping_function_is_ended(monkeypatch):
     assert run(target(lambda config: time.sleep(999), wall_time=True), 0.1).status is Status.TIMEOUT
 
 
+@pytest.mark.parametrize("value", [None, 0.0])
+def test_what_a_function_returns_once_stopped_does_not_count(monkeypatch, value):
+    monkeypatch.setattr(limits, "IDLE_SECONDS", 0.1)
+
+    def function(config):
+        signal.signal(signal.SIGTERM, lambda *_: None)
+        signal.pause()
+        return value
+
+    assert run(target(function), 0.1).status is Status.TIMEOUT
+
+
 def test_children_and_orphans_are_timed(tmp_path):
     source = """
 escape(lambda: (burn(0.1), note("done"), time.sleep(99)))
