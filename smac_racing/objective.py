@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from smac_racing.errors import InputError
 from smac_racing.runs import Outcome, Status
 
 # Without it, a target that reports no time could never use up a budget.
@@ -27,6 +28,11 @@ class Objective:
     penalty: float = 10.0
     crash_cost: float = 2147483647.0  # for a failure that no cutoff puts a price on
     cutoff_length: float = math.inf
+
+    def __post_init__(self) -> None:
+        if self.name not in ("runtime", "runlength", "quality"):
+            remedy = "Use runtime, runlength or quality"
+            raise InputError(f"there is no objective named {self.name!r}", remedy=remedy)
 
     @property
     def cappable(self) -> bool:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from smac_racing.errors import InputError
 from smac_racing.objective import Objective
 from smac_racing.runs import Config, Instance
 from smac_racing.search import Budget
@@ -48,6 +49,13 @@ class Problem:
     initial: Config | None = None  # where searches start, if not at the default
     answer_tolerance: float = 1e-6  # relative, between reported optima
 
+    def __post_init__(self) -> None:
+        _require_positive(cutoff=self.cutoff)
+
+    def starting_at(self, initial: Config | None) -> Problem:
+        config = None if initial is None else self.space.configuration(initial)
+        return replace(self, initial=None if config == self.space.default else config)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -66,3 +74,22 @@ class Settings:
     validation_budget: float | None = None  # CPU seconds
     earlier_incumbents: bool = True
     interleave: bool | None = None
+
+    def __post_init__(self) -> None:
+        _require_positive(
+            runs=self.runs,
+            total_budget=self.total_budget,
+            validation_cutoff=self.validation_cutoff,
+            test_cutoff=self.test_cutoff,
+            budget=min(self.budget.cpu_seconds, self.budget.wall_seconds, self.budget.runs),
+        )
+        if self.seed is not None and self.seed < 0:
+            raise InputError(f"the seed must not be negative, not {self.seed}")
+        if self.alpha is not None and not 0 < self.alpha < 1:
+            raise InputError(f"alpha must lie between 0 and 1, not {self.alpha}")
+
+
+def _require_positive(**numbers: float | None) -> None:
+    for name, number in numbers.items():
+        if number is not None and not number > 0:
+            raise InputError(f"{name} must be positive, not {number}")

@@ -1,0 +1,191 @@
+"""The Python calls: one race, or the whole protocol."""
+
+from __future__ import annotations
+
+import math
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from smac_racing.errors import InputError
+from smac_racing.execution.cluster import Workers, open_pool
+from smac_racing.execution.pool import InlinePool, Pool, Station
+from smac_racing.execution.store import Store
+from smac_racing.objective import Objective
+from smac_racing.problem import Features, Problem, Settings
+from smac_racing.protocol.direct import race_directly
+from smac_racing.protocol.job import run_job
+from smac_racing.protocol.outlook import DEFAULT_VALIDATION
+from smac_racing.protocol.result import Result
+from smac_racing.protocol.subject import Subject
+from smac_racing.runs import Config, Instance, Target
+from smac_racing.search import Budget
+from smac_racing.space import Space
+
+if TYPE_CHECKING:
+    from ConfigSpace import ConfigurationSpace
+    from distributed import Client
+
+__all__ = ["Result", "race", "tune"]
+
+ObjectiveName = Literal["runtime", "runlength", "quality"]
+
+
+def race(
+    candidates: Mapping[str, Config],
+    instances: Mapping[str, float],
+    target: Target,
+    *,
+    cutoff: float,
+    validation: str = DEFAULT_VALIDATION,
+    seed: int = 0,
+    alpha: float | None = None,
+    budget_seconds: float | None = None,
+    objective: Objective | ObjectiveName = "runtime",
+    workers: int = 1,
+    client: Client | None = None,
+) -> Result:
+    """Race named configurations on instances, which map to the default's runtime on them.
+
+    `target.run` is called in this process, unless there are several `workers` or a dask `client`.
+    """
+    settings = Settings(
+        validation=validation, seed=seed, alpha=alpha, validation_budget=budget_seconds
+    )
+    with ExitStack() as stack:
+        pool: Pool = InlinePool(Station(target))
+        if client or workers != 1:
+            station = Station(target, Store(stack.enter_context(job_folder(None, client))))
+            pool = stack.enter_context(open_pool(_workers(workers, client), station, lambda _: []))
+        return race_directly(
+            candidates,
+            instances,
+            pool,
+            cutoff=float(cutoff),
+            objective=_objective(objective),
+            settings=settings,
+        )
+
+
+def tune(
+    target: Callable[..., Any] | Target,
+    space: ConfigurationSpace | Space,
+    instances: Iterable[Any],
+    *,
+    cutoff: float = math.inf,
+    intermediate: Iterable[Any] = (),
+    test: Iterable[Any] = (),
+    features: Mapping[Any, Sequence[float]] | None = None,
+    objective: Objective | ObjectiveName = "runtime",
+    deterministic: bool = False,
+    initial: Config | None = None,
+    memory_limit: float | None = None,
+    budget_seconds: float = math.inf,
+    budget_runs: float = math.inf,
+    total_budget: float | None = None,
+    runs: int | None = None,
+    configurator: str = "smac",
+    options: Mapping[str, object] | None = None,
+    interleave: bool | None = None,
+    validation: str = DEFAULT_VALIDATION,
+    alpha: float | None = None,
+    validation_cutoff: float | None = None,
+    validation_budget: float | None = None,
+    test_cutoff: float | None = None,
+    seed: int | None = None,
+    workers: int = 1,
+    client: Client | None = None,
+    output_dir: str | os.PathLike[str] | None = None,
+) -> Result:
+    """Calibrate, configure, select and test; `result.best` is the configuration to use.
+
+    `target(config, ...)` takes any of `instance`, `seed` and `cutoff` by name, and returns a cost,
+    an Outcome, or None to be timed. `budget_seconds` and `budget_runs` limit each configurator run.
+    With an `output_dir` the job is stored and resumes; without one it leaves no file.
+    """
+    sets = [list(each) for each in (instances, intermediate, test)]
+    problem = Problem(
+        space=space if isinstance(space, Space) else Space.from_configspace(space),
+        training=_instances(sets[0]),
+        intermediate=_instances(sets[1]),
+        test=_instances(sets[2]),
+        cutoff=float(cutoff),
+        objective=_objective(objective),
+        deterministic=deterministic,
+        features=_features(features, sets[0] + sets[1]) if features else None,
+    ).starting_at(initial)
+    settings = Settings(
+        validation=validation,
+        alpha=alpha,
+        configurators=tuple(name.strip() for name in configurator.split(",")),
+        options={name: str(value) for name, value in (options or {}).items()},
+        runs=runs,
+        seed=seed,
+        budget=Budget(cpu_seconds=budget_seconds, runs=budget_runs),
+        total_budget=total_budget,
+        validation_cutoff=validation_cutoff,
+        test_cutoff=test_cutoff,
+        validation_budget=validation_budget,
+        interleave=interleave,
+    )
+    subject = Subject.of_python(
+        target,
+        problem,
+        originals=_by_name([each for instances in sets for each in instances]),
+        configspace=None if isinstance(space, Space) else space,
+        memory_limit=memory_limit,
+        slots=workers,
+    )
+    with job_folder(output_dir, client) as folder:
+        return run_job(subject, settings, folder, _workers(workers, client))
+
+
+@contextmanager
+def job_folder(
+    output_dir: str | os.PathLike[str] | None, client: Client | None = None
+) -> Iterator[Path]:
+    """`output_dir`, or a temporary folder: in this one if other hosts must see it."""
+    if output_dir is not None:
+        yield Path(output_dir)
+        return
+    with tempfile.TemporaryDirectory(
+        prefix="smac-racing-", dir=Path.cwd() if client else None, ignore_cleanup_errors=True
+    ) as folder:
+        yield Path(folder)
+
+
+def _workers(count: int, client: Client | None) -> Workers:
+    return Workers(client=client) if client else Workers(count=count)
+
+
+def _objective(objective: Objective | ObjectiveName) -> Objective:
+    return objective if isinstance(objective, Objective) else Objective(objective)
+
+
+def _instances(given: Sequence[Any]) -> tuple[Instance, ...]:
+    return tuple(Instance(str(each)) for each in given)
+
+
+def _by_name(instances: Sequence[Any]) -> dict[str, Any]:
+    counts = Counter(map(str, instances))
+    if repeated := [name for name, count in counts.items() if count > 1]:
+        remedy = "The three sets must be disjoint, and str() must tell instances apart"
+        raise InputError(f"the instance {repeated[0]!r:.200} is given twice", remedy=remedy)
+    return {str(each): each for each in instances}
+
+
+def _features(features: Mapping[Any, Sequence[float]], needed: Sequence[Any]) -> Features:
+    names = tuple(map(str, features))
+    if missing := sorted(set(map(str, needed)) - set(names)):
+        raise InputError(f"the instance {missing[0]!r} has no features")
+    try:
+        values = np.array(list(features.values()), dtype=float).reshape(len(names), -1)
+    except ValueError as error:
+        raise InputError(f"every instance needs equally many numeric features: {error}") from None
+    return Features(tuple(f"feature {n}" for n in range(1, values.shape[1] + 1)), names, values)

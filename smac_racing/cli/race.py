@@ -1,0 +1,99 @@
+"""Race given candidates: live on a scenario's solver, or on a table of recorded runtimes."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from smac_racing.cli import job_options
+from smac_racing.cli.progress import showing_progress
+from smac_racing.cli.scenario_options import (
+    add_scenario_options,
+    normalise_flags,
+    overrides_from,
+    scenario_from,
+)
+from smac_racing.errors import InputError
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="smac-racing race",
+        usage="%(prog)s --scenario-file FILE --candidates PATH... [options]\n"
+        "       %(prog)s --table FILE --cutoff SECONDS [--default ROW] [options]",
+        description=__doc__,
+        allow_abbrev=False,
+    )
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument(
+        "--candidates",
+        nargs="+",
+        action="extend",
+        metavar="PATH",
+        help="lists, trajectories, or folders to search for them",
+    )
+    source.add_argument(
+        "--table", metavar="FILE", help="a CSV with a row per candidate and a column per instance"
+    )
+    parser.add_argument(
+        "--default", metavar="ROW", help="the row that orders the instances and is judged against"
+    )
+    job_options.add_job_options(parser)
+    add_scenario_options(parser)
+    args = parser.parse_args(normalise_flags(argv, keep=("--default", "--table", "--candidates")))
+    if args.table is None and args.default is not None:
+        raise InputError("--default names a row of a --table", remedy="Leave it out")
+    return _live(args) if args.table is None else _on_table(args)
+
+
+def _live(args: argparse.Namespace) -> int:
+    from smac_racing.aclib.candidates import read_candidates
+    from smac_racing.protocol.job import merged, race_job, race_validation
+    from smac_racing.protocol.outlook import outlook
+
+    scenario = scenario_from(args)
+    race_validation(scenario.settings)
+    configs = read_candidates(args.candidates, scenario.problem.space)
+    workers = job_options.workers_from(args, scenario)
+    subject = job_options.subject_from(scenario, workers)
+    folder = job_options.output_folder(args, scenario, "race")
+    count = len(merged(configs))
+    plan = outlook(scenario.problem, scenario.settings, workers.expected_slots(), count)
+    job_options.show_plan([f"Candidates: {count} distinct", *plan, f"Output: {folder}"], args)
+    if args.dry_run:
+        return 0
+    with showing_progress(folder):
+        result = race_job(subject, scenario.settings, configs, folder, workers)
+    return job_options.finish(result, folder, args)
+
+
+def _on_table(args: argparse.Namespace) -> int:
+    from smac_racing.aclib.entries import read_overrides
+    from smac_racing.aclib.scenario import objective_of
+    from smac_racing.aclib.table import read_table
+    from smac_racing.execution.store import Store
+    from smac_racing.protocol.direct import race_table
+    from smac_racing.protocol.export import write_result
+
+    entries = read_overrides(overrides_from(args))
+    objective = objective_of(entries)
+    if args.scenario_file or objective.name != "runtime":
+        raise InputError(
+            "--table races recorded runtimes, and takes no scenario or other objective"
+        )
+    if "cutoff_time" not in entries:
+        raise InputError("--table needs --cutoff", remedy="Give the cutoff of the recorded runs")
+    table = read_table(args.table)
+    job_options.show_plan([f"{len(table.rows)} rows, {len(table.instances)} instances"], args)
+    if args.dry_run:
+        return 0
+    cutoff, settings = entries.get("cutoff_time"), entries.settings()
+    result = race_table(table, args.default, cutoff=cutoff, objective=objective, settings=settings)
+    if args.output_dir:
+        store = Store(Path(args.output_dir))
+        with store.locked():
+            if store.job() is not None:
+                remedy = "Choose another --output-dir"
+                raise InputError("a job's results are stored here", store.folder, remedy=remedy)
+            write_result(store, result)
+    return job_options.finish(result, None, args)

@@ -1,0 +1,50 @@
+"""Show how far a running, stopped or finished job has come."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+from smac_racing.cli.progress import progress_line
+
+SHOWN_SEARCHES = 20
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="smac-racing status", description=__doc__)
+    parser.add_argument("folder", metavar="DIR", type=Path, help="the job's output folder")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    args = parser.parse_args(argv)
+
+    from smac_racing.cli.summary import summary
+    from smac_racing.execution.store import Store
+    from smac_racing.protocol.outlook import duration
+    from smac_racing.protocol.progress import snapshot
+    from smac_racing.protocol.result import Result
+    from smac_racing.protocol.select import stage_line
+
+    store = Store.open(args.folder)
+    now = snapshot(store)
+    finished = now is not None and now.phase == "finished"
+    state = "running" if store.in_use() else "finished" if finished else "stopped"
+    if args.json:
+        print(json.dumps({"state": state, **(asdict(now) if now else {})}))
+        return 0
+    print(f"The job is {state}." + " Repeat its command to resume it." * (state == "stopped"))
+    if finished:
+        print(summary(Result.from_dict(store.read("result.json"))))
+    elif now is not None:
+        print(progress_line(now) if state == "running" else f"{now.phase}: {now.done:.0%}")
+        print(f"Last news: {duration(round(time.time() - now.updated))} ago")
+        for search in now.searches[:SHOWN_SEARCHES]:
+            costs = [step["cost"] for step in search["trajectory"] if step["cost"] is not None]
+            best = f", incumbent's cost {costs[-1]:.4g}" if costs else ""
+            print(f"  {search['name']}: {search['done']:.0%}, {search['runs']} target runs{best}")
+        if len(now.searches) > SHOWN_SEARCHES:
+            print(f"  and {len(now.searches) - SHOWN_SEARCHES} more configurator runs")
+        if now.stages:
+            print(stage_line(now.stages[-1]))
+    return 0

@@ -1,0 +1,50 @@
+"""A result in words."""
+
+from __future__ import annotations
+
+from smac_racing.protocol.outlook import duration
+from smac_racing.protocol.result import DEFAULT, Result
+
+SHOWN_OFFENDERS = 5
+
+
+def summary(result: Result) -> str:
+    lines = [f"Verdict: {result.verdict}"]
+    test = result.test
+    if test.default is not None:
+        lines.append(f"Test: {test.runs} runs each on {test.instances} instances ({test.source})")
+        means = {"default": test.default, "winner": test.winner, "initial": test.initial}
+        lines += [
+            f"  {role:8}mean cost {means[role]:<12.6g}solved {solved} of {test.runs}"
+            for role, solved in test.solved.items()
+        ]
+    if result.stages:
+        lines.append(
+            f"Race: {result.validation}, {len(result.candidates)} candidates, "
+            f"{len(result.stages)} stages, stopped at: {result.stopped}"
+        )
+    for name, offence in list(result.disqualified.items())[:SHOWN_OFFENDERS]:
+        lines.append(f"Disqualified: {name}: on {offence['instance']} {offence['reason']}")
+    if len(result.disqualified) > SHOWN_OFFENDERS:
+        lines.append(f"Disqualified: {len(result.disqualified) - SHOWN_OFFENDERS} more")
+    lines.append(_cpu_line(result))
+    if crashes := result.measured.get("crashes"):
+        lines.append(f"Crashes: {crashes:.0f} runs; runs.csv has the commands that repeat them")
+    lines += [f"Note: {note}" for note in result.notes]
+    lines.append(f"Recommended: {result.recommended or 'neither'}")
+    label = "" if result.recommended == result.winner else " (not recommended)"
+    lines.append(f"Winner: {result.winner}{label}")
+    if result.winner in result.arguments and result.winner != DEFAULT:
+        lines.append(result.arguments[result.winner])
+    return "\n".join(lines)
+
+
+def _cpu_line(result: Result) -> str:
+    parts = [f"{phase} {duration(time)}" for phase, time in result.cpu_seconds.items() if time]
+    for key, label in (
+        ("configurator_seconds", "the configurators' own"),
+        ("wasted_seconds", "run ahead in vain"),
+    ):
+        if seconds := result.measured.get(key):
+            parts.append(f"{label} {duration(seconds)}")
+    return f"CPU: {', '.join(parts) or 'none'}"

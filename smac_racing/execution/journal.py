@@ -1,0 +1,131 @@
+"""Append-only files of runs. Each has one writer, which makes them safe on NFS."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from smac_racing.errors import InputError, JobError
+from smac_racing.runs import Config, Outcome, Status, config_key, plain_value
+
+SYNC_SECONDS = 5.0
+CONFIG_LINE = b'{"values":'
+OUTCOME_FIELDS = tuple(field.name for field in fields(Outcome))
+STATUSES = {status.value: status for status in Status}
+
+
+class Record(NamedTuple):
+    """A finished run."""
+
+    scope: str  # the part of the job that asked, such as "select" or "configure/easy-smac-1"
+    config_id: str
+    instance: str
+    seed: int
+    cap: float
+    outcome: Outcome
+    host: str
+    ended: float  # Unix time
+    early: bool  # started before anyone had asked for it
+
+
+def config_id(config: Config) -> str:
+    return digest(config_key(config).encode())
+
+
+def digest(content: bytes) -> str:
+    return hashlib.blake2b(content, digest_size=8).hexdigest()
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn a full disk or a lost file system into a clean stop."""
+    try:
+        yield
+    except OSError as error:
+        raise JobError(
+            f"cannot write {path}: {error.strerror}. Finished runs are kept: "
+            "mend this and repeat the command to resume"
+        ) from error
+
+
+class Journal:
+    """One writer's records of one scope."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._synced = time.monotonic()
+        self._start_file()
+
+    def _start_file(self) -> None:
+        self._path = self._folder / f"{uuid.uuid4().hex}.jsonl"
+        self._spelt_out: set[str] = set()
+
+    def append(self, record: Record, config: Config) -> None:
+        entry = {
+            "config": record.config_id,
+            "instance": record.instance,
+            "seed": record.seed,
+            "cap": record.cap,
+            "host": record.host,
+            "ended": record.ended,
+            "early": record.early,
+        }
+        for name in OUTCOME_FIELDS:
+            if (value := getattr(record.outcome, name)) is not None and value is not False:
+                entry[name] = value
+        if record.config_id in self._spelt_out:
+            self._write(entry)
+        else:
+            self._write({"values": dict(config), "config": record.config_id}, entry)
+            self._spelt_out.add(record.config_id)
+
+    def _write(self, *entries: dict[str, Any]) -> None:
+        lines = (json.dumps(entry, separators=(",", ":"), default=plain_value) for entry in entries)
+        text = "".join(f"{line}\n" for line in lines)
+        try:
+            with writing(self._path):
+                if not self._spelt_out:
+                    self._folder.mkdir(parents=True, exist_ok=True)
+                # NFS shows other hosts a write only once the file is closed.
+                with self._path.open("ab") as file:
+                    file.write(text.encode())
+                    if time.monotonic() - self._synced > SYNC_SECONDS:
+                        file.flush()
+                        os.fsync(file.fileno())
+                        self._synced = time.monotonic()
+        except BaseException:
+            self._start_file()  # a torn line must stay the last of its file
+            raise
+
+
+def read_records(path: Path, scope: str) -> Iterator[Record]:
+    for entry in _entries(path, configs=False):
+        take = entry.pop
+        asked = take("config"), take("instance"), take("seed"), take("cap")
+        where = take("host"), take("ended"), take("early")
+        yield Record(scope, *asked, Outcome(STATUSES[take("status")], **entry), *where)
+
+
+def read_configs(path: Path) -> dict[str, Config]:
+    return {entry["config"]: entry["values"] for entry in _entries(path, configs=True)}
+
+
+def _entries(path: Path, *, configs: bool) -> Iterator[dict[str, Any]]:
+    decode = json.JSONDecoder().decode
+    with path.open("rb") as lines:
+        for number, line in enumerate(lines, 1):
+            # A line with no end was torn by a kill or a full disk; its run is repeated.
+            if line.endswith(b"\n") and line.startswith(CONFIG_LINE) == configs:
+                try:
+                    yield decode(line.decode())
+                except ValueError:
+                    remedy = "Restore the file, or delete the line to have its run repeated"
+                    raise InputError("this line is damaged", path, number, remedy=remedy) from None

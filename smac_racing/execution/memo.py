@@ -1,0 +1,47 @@
+"""Which stored run answers a request."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from smac_racing.execution.journal import Record
+from smac_racing.execution.pool import Request
+from smac_racing.objective import Objective
+from smac_racing.runs import Status
+
+
+class Memo:
+    """Finished runs, by configuration, instance and seed.
+
+    The oldest run that can answer a request does, so a replay sees what the first pass saw.
+    """
+
+    def __init__(self, objective: Objective) -> None:
+        # An anytime solver's quality depends on how long it was given.
+        self._needs_equal_cap = objective.name == "quality"
+        self._runs: dict[tuple[str, str, int], list[Record]] = {}
+
+    def __iter__(self) -> Iterator[Record]:
+        return (record for records in self._runs.values() for record in records)
+
+    def add(self, records: Iterable[Record]) -> None:
+        for record in records:
+            known = self._runs.setdefault(record[1:4], [])
+            if not any(other.ended == record.ended and other.cap == record.cap for other in known):
+                known.append(record)
+                known.sort(key=lambda other: other.ended)
+
+    def answer(self, request: Request) -> Record | None:
+        for record in self._runs.get(request[:3], ()):
+            if record.cap == request.cap:
+                return record
+            if not self._needs_equal_cap and (request.cap < record.cap or _ran_to_its_end(record)):
+                return record
+        return None
+
+
+def _ran_to_its_end(record: Record) -> bool:
+    status = record.outcome.status
+    # A wrapper may call it a crash when it has to kill its solver at the cap.
+    failed_by_itself = status is not Status.TIMEOUT and record.outcome.runtime < record.cap
+    return status is Status.SOLVED or failed_by_itself

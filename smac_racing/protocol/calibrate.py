@@ -1,0 +1,221 @@
+"""Step 1: run the default to learn each instance's difficulty, and fix sets and cutoffs."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+from smac_racing.errors import InputError, JobError
+from smac_racing.execution.pool import failure_details
+from smac_racing.problem import Problem, Settings
+from smac_racing.protocol.context import Job, Pair, derived_seed
+from smac_racing.protocol.split import ENOUGH, MOST_INTERMEDIATE, Split, shuffled, split
+from smac_racing.runs import Instance, Status
+
+FIRST_RUNS = 4  # if they all crash, nothing else is tried
+EASY_SAMPLE = 10  # of a given easy set: its order matters to nobody
+ALWAYS_CALIBRATED = 60
+MOST_CALIBRATED = 1000
+ROUND = 20  # fixed, so that the sample does not depend on the number of workers
+CALIBRATION_SHARE = 0.1  # of a total budget
+LONGEST_CUTOFF = 10  # derived cutoffs, in multiples of cutoff_time
+VALIDATION_HEADROOM = 3  # times the default's slowest run
+TEST_HEADROOM = 10  # for a test list of unknown, greater difficulty
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The sets and cutoffs of a job."""
+
+    easy: list[str]
+    intermediate: list[str]
+    test: list[str]
+    test_source: str  # "test list", "held out" or "race instances"
+    runtimes: dict[str, float]  # the default's; the cutoff where it failed
+    cutoff: float
+    validation_cutoff: float
+    test_cutoff: float
+
+    def instances(self, name: str) -> list[str]:
+        return self.easy if name == "easy" else self.intermediate
+
+    def cutoff_on(self, name: str) -> float:
+        return self.cutoff if name == "easy" else self.validation_cutoff
+
+    def difficulty(self, pairs: Sequence[Pair]) -> list[float]:
+        """An instance that was not calibrated counts as a typical one."""
+        known = [self.runtimes[name] for name, _ in pairs if name in self.runtimes]
+        typical = statistics.median(known) if known else 0.0
+        return [self.runtimes.get(name, typical) for name, _ in pairs]
+
+
+def calibrate(job: Job) -> Plan:
+    """For a whole job. The sets are stored, since a later split could put test instances to use."""
+    problem = job.problem
+    job.progress.begin("calibrate")
+    training = shuffled(names(problem.training), derived_seed(job.seed, "sample"))
+    check_default(job, training)
+    stored = job.store.read("split.json")
+    if problem.intermediate:
+        runtimes = _time(job, training[:EASY_SAMPLE], problem.cutoff)
+        cutoff = stored["cutoff"] if stored else None
+        cutoff = float(cutoff or job.settings.validation_cutoff or longest_cutoff(problem))
+        pending = shuffled(names(problem.intermediate), derived_seed(job.seed, "sample"))
+    else:
+        runtimes, cutoff, pending = {}, problem.cutoff, training
+    sample = _time(job, stored["sample"], cutoff) if stored else _sample(job, pending, cutoff)
+    sets = Split(**stored["sets"]) if stored else _divide(job, sample, len(pending))
+    job.store.write(
+        "split.json", {"sample": list(sample), "cutoff": str(cutoff), "sets": asdict(sets)}
+    )
+    for reason in sets.reasons:
+        job.note(reason)
+    runtimes = {name: min(seconds, problem.cutoff) for name, seconds in runtimes.items()}
+    runtimes |= {name: min(seconds, cutoff) for name, seconds in sample.items()}
+    return _plan(job, sets, runtimes, "held out")
+
+
+def calibrate_race(job: Job, selects_on: str) -> Plan:
+    """For given candidates: they race on the intermediate list, or else on the training list."""
+    problem = job.problem
+    job.progress.begin("calibrate")
+    own_list = bool(problem.intermediate) and (selects_on == "intermediate" or not problem.training)
+    listed = names(problem.intermediate if own_list else problem.training)
+    if not listed:
+        remedy = "Name some with intermediate_instance_file or instance_file"
+        raise InputError("there are no instances to race on", remedy=remedy)
+    pending = shuffled(listed, derived_seed(job.seed, "sample"))
+    cutoff = problem.cutoff
+    if selects_on == "intermediate":
+        cutoff = job.settings.validation_cutoff or (longest_cutoff(problem) if own_list else cutoff)
+    check_default(job, pending, cutoff)
+    sample = _time(job, pending[:MOST_INTERMEDIATE], cutoff)
+    raced = listed if selects_on == "easy" else [name for name in listed if name in sample]
+    if len(raced) < len(listed):
+        job.note(f"The race uses a sample of {len(raced)} of the {len(listed)} instances.")
+    sets = Split(raced, [], raced) if selects_on == "easy" else Split([], raced, raced)
+    runtimes = {name: min(seconds, cutoff) for name, seconds in sample.items()}
+    return _plan(job, sets, runtimes, "race instances")
+
+
+def whole_training_set(job: Job) -> Plan:
+    """SMAC2's way: no split and no race."""
+    training = names(job.problem.training)
+    job.progress.begin("calibrate")
+    check_default(job, shuffled(training, derived_seed(job.seed, "sample")))
+    return _plan(job, Split(training, [], training), {}, "training instances")
+
+
+def names(instances: Sequence[Instance]) -> list[str]:
+    return [instance.name for instance in instances]
+
+
+def longest_cutoff(problem: Problem) -> float:
+    """A solution's quality depends on the cutoff, so only other objectives get a longer one."""
+    return problem.cutoff * (1 if problem.objective.name == "quality" else LONGEST_CUTOFF)
+
+
+def sample_limits(problem: Problem, settings: Settings) -> tuple[int, int, float]:
+    """Calibrate at least and at most so many instances; in between, stop after these seconds."""
+    budget = settings.budget
+    if settings.total_budget is not None:
+        most = MOST_INTERMEDIATE if problem.intermediate else MOST_CALIBRATED
+        return ENOUGH, most, CALIBRATION_SHARE * settings.total_budget
+    if problem.intermediate:
+        return MOST_INTERMEDIATE, MOST_INTERMEDIATE, math.inf
+    most = int(min(MOST_CALIBRATED, max(ALWAYS_CALIBRATED, budget.runs / 2)))
+    return ALWAYS_CALIBRATED, most, min(budget.cpu_seconds, budget.wall_seconds) / 2
+
+
+def check_default(job: Job, order: Sequence[str], cutoff: float | None = None) -> None:
+    """Stop early if the default fails on all its first runs."""
+    cutoff = cutoff or job.problem.cutoff
+    with job.runner("calibrate", cutoff) as runner:
+        pairs = job.pairs("calibrate", order[:FIRST_RUNS])
+        requests = [runner.request(job.problem.space.default, *pair) for pair in pairs]
+        outcomes = runner.outcomes(requests)
+    for outcome in outcomes:
+        timed_out = outcome.status is Status.TIMEOUT or outcome.runtime >= cutoff
+        if timed_out or job.problem.objective.cost(outcome, cutoff, cutoff).solved:
+            return
+    job.store.discard("journals/calibrate")  # or they would be replayed once the cause is mended
+    (instance, seed), outcome = pairs[0], outcomes[0]
+    offence = job.referee.offence(requests[0].config_id)
+    why = offence.reason if offence else outcome.status.value
+    if outcome.status is Status.SOLVED:
+        why = f"it reported no valid {job.problem.objective.name}"
+    command = job.subject.command_line(job.problem.space.default, instance, seed, cutoff)
+    details = failure_details(outcome) or (f"\nCommand: {command}" if command else "")
+    raise JobError(
+        f"the default configuration failed on its first {len(pairs)} runs. "
+        f"On {instance}: {why}{details}"
+    )
+
+
+def _time(job: Job, order: Sequence[str], cutoff: float) -> dict[str, float]:
+    """The default's runtime on each instance; infinite where it fails."""
+    with job.runner("calibrate", cutoff) as runner:
+        runner.on_progress = job.progress.advance
+        pairs = job.pairs("calibrate", order)
+        costs = runner.costs([runner.request(job.problem.space.default, *pair) for pair in pairs])
+    failure = job.problem.objective.failure(cutoff)
+    return {
+        name: cost.seconds if cost.solved or cost.value != failure else math.inf
+        for name, cost in zip(order, costs, strict=True)
+    }
+
+
+def _sample(job: Job, order: Sequence[str], cutoff: float) -> dict[str, float]:
+    least, most, seconds = sample_limits(job.problem, job.settings)
+    runtimes = _time(job, order[:least], cutoff)
+    while len(runtimes) < min(most, len(order)) and job.cpu_seconds["calibrate"] < seconds:
+        runtimes |= _time(job, order[len(runtimes) : min(most, len(runtimes) + ROUND)], cutoff)
+    return runtimes
+
+
+def _divide(job: Job, sample: dict[str, float], listed: int) -> Split:
+    problem, budget = job.problem, job.settings.budget
+    if not problem.intermediate:
+        seconds = min(budget.cpu_seconds, budget.wall_seconds)
+        sets = split(sample, budget_seconds=seconds, hold_out=not problem.test)
+    else:
+        given = [name for name in names(problem.intermediate) if name in sample]
+        sets = Split(names(problem.training), given)
+        if not problem.test:
+            sets.held_out = split(sample, budget_seconds=math.inf, hold_out=True).held_out
+            kept = [name for name in given if name not in set(sets.held_out)]
+            sets.intermediate = kept or given
+            sets.reasons.append(
+                f"With no test list, the hardest {len(sets.held_out)} intermediate instances "
+                + ("are held out for the test." if kept else "serve for the test as well.")
+            )
+    if len(sample) < listed:
+        which = "intermediate" if problem.intermediate else "training"
+        sets.reasons.append(
+            f"To bound calibration's cost, a sample of {len(sample)} of the {listed} {which} "
+            "instances is used."
+        )
+    return sets
+
+
+def _plan(job: Job, sets: Split, runtimes: dict[str, float], source: str) -> Plan:
+    problem, settings = job.problem, job.settings
+
+    def derived(instances: Sequence[str], headroom: float) -> float:
+        slowest = max((runtimes.get(name, 0.0) for name in instances), default=0.0)
+        rounded = float(f"{headroom * slowest:.2g}")
+        return max(problem.cutoff, min(rounded, longest_cutoff(problem)))
+
+    validation_cutoff = settings.validation_cutoff or derived(
+        sets.intermediate, VALIDATION_HEADROOM
+    )
+    if not problem.test:
+        test, needed = sets.held_out, derived(sets.held_out, VALIDATION_HEADROOM)
+    else:
+        test, source = names(problem.test), "test list"
+        needed = derived(sets.intermediate, TEST_HEADROOM) if problem.intermediate else 0.0
+    test_cutoff = settings.test_cutoff or max(validation_cutoff, needed, problem.cutoff)
+    cutoffs = problem.cutoff, validation_cutoff, test_cutoff
+    return Plan(sets.easy, sets.intermediate, test, source, runtimes, *cutoffs)

@@ -1,0 +1,99 @@
+"""Puts a job's result together and writes it out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from smac_racing.execution.command import CommandTarget
+from smac_racing.execution.journal import Record, config_id
+from smac_racing.execution.timing import timing_doubt
+from smac_racing.protocol.configure import Candidate, SearchResult
+from smac_racing.protocol.context import Job
+from smac_racing.protocol.export import write_result, write_tables
+from smac_racing.protocol.result import DEFAULT, Result, recommend
+from smac_racing.protocol.select import Selection
+from smac_racing.protocol.verdict import Comparison
+from smac_racing.runs import Status
+
+PHASES = "calibrate", "configure", "select", "test"
+
+
+def conclude(
+    job: Job,
+    validation: str,
+    searches: Sequence[SearchResult],
+    candidates: Sequence[Candidate],
+    selection: Selection,
+    test: Comparison,
+) -> Result:
+    default = Candidate(DEFAULT, job.problem.space.default)
+    winner = selection.winner or default
+    listed = list(candidates) if selection.winner else [*candidates, default]
+    records = sorted(job.store.records(), key=lambda record: record.ended)
+    disqualified = _disqualified(job, [default, *candidates])
+    wrong = job.referee.offence(winner.id) is not None, job.referee.offence(default.id) is not None
+    _note_troubles(job, records)
+    job.charge("configure", sum(search.cpu_seconds for search in searches))
+    result = Result(
+        validation=validation,
+        seed=job.seed,
+        objective=job.problem.objective.name,
+        winner=winner.name,
+        recommended=recommend(winner.name, test, wrong=wrong),
+        arguments={each.name: job.subject.arguments(each.config) for each in [default, *listed]},
+        test=test,
+        stopped=selection.stopped,
+        candidates={each.name: each.config for each in listed},
+        default=default.config,
+        origins={each.name: each.origins for each in candidates},
+        eliminated=selection.eliminated,
+        disqualified=disqualified,
+        unsettled=sorted(job.referee.unsettled),
+        stages=selection.stages,
+        cpu_seconds=dict.fromkeys(PHASES, 0.0) | job.cpu_seconds,
+        notes=job.notes,
+        measured={
+            "configurator_seconds": sum(search.own_cpu_seconds for search in searches),
+            "wasted_seconds": job.wasted_seconds,
+            "stored_runs": len(records),
+            "stored_cpu_seconds": sum(record.outcome.cpu_seconds or 0.0 for record in records),
+            "crashes": sum(r.outcome.status in (Status.CRASHED, Status.MEMOUT) for r in records),
+        },
+    )
+    write_tables(job.store, result, records)
+    write_result(job.store, result)
+    job.progress.begin("finished", searches=[search.order.file for search in searches], done=1.0)
+    return result
+
+
+def _disqualified(job: Job, named: Sequence[Candidate]) -> dict[str, dict[str, Any]]:
+    """By name, or by id for a configuration that never became a candidate."""
+    offenders = job.referee.offenders()
+    if not offenders:
+        return {}
+    configs, names = job.store.configs(), {config_id(each.config): each.name for each in named}
+    cutoff = job.store.read("plan.json")["test_cutoff"] or job.problem.cutoff
+    return {
+        names.get(key, key): offence._asdict()
+        | {
+            "command": job.subject.command_line(
+                configs[key], offence.instance, offence.seed, cutoff
+            )
+        }
+        for key, offence in offenders.items()
+    }
+
+
+def _note_troubles(job: Job, records: Sequence[Record]) -> None:
+    if unsettled := sorted(job.referee.unsettled):
+        job.note(
+            f"Runs disagree on the answer to {len(unsettled)} instance(s), such as {unsettled[0]}, "
+            "and nothing settles it, so nobody was disqualified for that. Add known answers or "
+            "a checker."
+        )
+    target = job.subject.target
+    if isinstance(target, CommandTarget) and job.problem.objective.name == "runtime":
+        outcomes = (record.outcome for record in records)
+        if doubt := timing_doubt(outcomes, wall_time=target.solver.wall_time):
+            job.note(doubt)

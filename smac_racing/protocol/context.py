@@ -1,0 +1,134 @@
+"""An open job: its folder, workers and referee, which the phases share."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from smac_racing.aclib.instances import known_answer
+from smac_racing.execution.cluster import Workers, open_pool
+from smac_racing.execution.journal import config_id, digest
+from smac_racing.execution.pool import Pool, Station
+from smac_racing.execution.referee import Referee
+from smac_racing.execution.runner import Runner
+from smac_racing.execution.store import Store
+from smac_racing.problem import Problem, Settings
+from smac_racing.protocol import identity
+from smac_racing.protocol.progress import Progress
+from smac_racing.protocol.subject import Subject, all_instances
+from smac_racing.runs import Instance
+from smac_racing.search import DETERMINISTIC_SEED, SEED_LIMIT
+
+log = logging.getLogger(__name__)
+
+Pair = tuple[str, int]
+"""An instance and a seed."""
+
+
+def derived_seed(*labels: object) -> int:
+    """A seed that depends on these labels alone."""
+    return int(digest(repr(labels).encode()), 16) % (SEED_LIMIT - 1) + 1
+
+
+def new_referee(problem: Problem) -> Referee:
+    answers = ((each.name, known_answer(each)) for each in all_instances(problem))
+    known = {name: answer for name, answer in answers if answer is not None}
+    return Referee(config_id(problem.space.default), known, problem.answer_tolerance)
+
+
+@dataclass
+class Job:
+    subject: Subject
+    settings: Settings
+    seed: int
+    store: Store
+    pool: Pool
+    referee: Referee
+    progress: Progress
+    notes: list[str] = field(default_factory=list)
+    cpu_seconds: dict[str, float] = field(default_factory=dict)  # charged, by phase
+    wasted_seconds: float = 0.0
+
+    @property
+    def problem(self) -> Problem:
+        return self.subject.problem
+
+    @cached_property
+    def instances(self) -> dict[str, Instance]:
+        return {instance.name: instance for instance in all_instances(self.problem)}
+
+    def note(self, text: str) -> None:
+        """Tell the user now, and again in the result."""
+        if text not in self.notes:
+            self.notes.append(text)
+            log.info(f"Note: {text}")
+
+    def charge(self, phase: str, seconds: float) -> None:
+        self.cpu_seconds[phase] = self.cpu_seconds.get(phase, 0.0) + seconds
+
+    @contextmanager
+    def runner(self, scope: str, cutoff: float) -> Iterator[Runner]:
+        """A runner whose runs are stored under `scope` and charged to the phase of that name."""
+        with Runner(
+            self.pool,
+            scope,
+            objective=self.problem.objective,
+            cutoff=cutoff,
+            referee=self.referee,
+            default=self.problem.space.default,
+        ) as runner:
+            yield runner
+        self.charge(scope, runner.spent_seconds)
+        self.wasted_seconds += runner.wasted_seconds
+
+    def pairs(self, purpose: str, names: Sequence[str], at_least: int = 1) -> list[Pair]:
+        """A seed for each instance; in rounds until there are enough, if seeds matter."""
+        laps = 1 if self.problem.deterministic else math.ceil(at_least / len(names))
+        return [(name, self._seed(purpose, name, lap)) for lap in range(laps) for name in names]
+
+    def _seed(self, purpose: str, name: str, lap: int) -> int:
+        listed = self.instances[name].seeds if name in self.instances else ()
+        if lap < len(listed):
+            return listed[lap]
+        if self.problem.deterministic:
+            return DETERMINISTIC_SEED
+        return derived_seed(self.seed, purpose, name, lap)
+
+
+@contextmanager
+def open_job(
+    subject: Subject, settings: Settings, folder: Path, workers: Workers, kind: str | None = None
+) -> Iterator[Job]:
+    """Lock the folder, refuse changed inputs and start the workers.
+
+    A folder holds one `kind` of job, "run" or "race". With none, add runs to whichever is there.
+    """
+    store = Store(folder)
+    with store.locked():
+        stored = identity.stored_job(store) or {}
+        seed = stored.get("seed", 0) if settings.seed is None else settings.seed
+        inputs = identity.fingerprints(subject, seed)
+        if stored:
+            inputs_and_kind = inputs | {"the command": kind or stored["kind"]}
+            before = stored["inputs"] | {"the command": stored["kind"] or kind}
+            identity.refuse_changes(store, before, inputs_and_kind)
+            log.info(f"Continuing the job in {folder}; its stored runs are reused.")
+        else:
+            store.discard("split.json", "trajectories", "features.npz")
+        station = Station(subject.target, store, subject.problem)
+        with open_pool(workers, station, subject.lacks()) as pool:
+            slots = workers.local_slots() if workers.local else workers.count or len(pool.slots())
+            first = store.job() or {}
+            runs = settings.runs or first.get("runs")
+            if runs is None and settings.total_budget is None:
+                runs = max(2, slots, len(settings.configurators))
+            if kind or not stored:
+                identity.record_job(store, subject, kind=kind, seed=seed, runs=runs, inputs=inputs)
+            settings = replace(settings, seed=seed, runs=runs)
+            referee = new_referee(subject.problem)
+            yield Job(subject, settings, seed, store, pool, referee, Progress(store))

@@ -1,0 +1,52 @@
+"""The files that a finished job leaves for its user."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+
+from smac_racing.csv_output import write_csv
+from smac_racing.execution.journal import OUTCOME_FIELDS, Record, config_id, writing
+from smac_racing.execution.store import Store
+from smac_racing.protocol.result import DEFAULT, Result
+
+RUN_COLUMNS = "phase", "search", "candidate", "configuration", "instance", "seed", "cap"
+
+
+def write_result(store: Store, result: Result) -> None:
+    """An earlier, different result moves to results/ rather than being overwritten."""
+    path, text = store.folder / "result.json", result.to_json() + "\n"
+    with store.replacing("result.json") as draft:
+        draft.write_text(text)
+        earlier, now = store.read("result.json"), store.read(draft.name)
+        if earlier and earlier | {"measured": None} != now | {"measured": None}:
+            _archive(path, earlier["validation"])
+
+
+def write_tables(store: Store, result: Result, records: list[Record]) -> None:
+    """runs.csv and configurations.csv."""
+    named = {DEFAULT: result.default or {}} | result.candidates
+    names = {config_id(config): name for name, config in named.items()}
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        for scope, config, instance, seed, cap, outcome, *where in records:
+            phase, _, search = scope.partition("/")
+            ending = (getattr(outcome, name) for name in OUTCOME_FIELDS)
+            yield phase, search, names.get(config), config, instance, seed, cap, *ending, *where
+
+    with store.replacing("runs.csv") as draft:
+        write_csv(draft, [*RUN_COLUMNS, *OUTCOME_FIELDS, "host", "ended", "early"], rows())
+    configs = store.configs()
+    parameters = sorted({name for config in configs.values() for name in config})
+    table = ([key, names.get(key), *map(config.get, parameters)] for key, config in configs.items())
+    with store.replacing("configurations.csv") as draft:
+        write_csv(draft, ["configuration", "candidate", *parameters], table)
+
+
+def _archive(path: Path, validation: str) -> None:
+    folder = path.parent / "results"
+    copies = (folder / f"{number}-{validation}.json" for number in count(1))
+    with writing(folder):
+        folder.mkdir(exist_ok=True)
+        next(copy for copy in copies if not copy.exists()).write_bytes(path.read_bytes())

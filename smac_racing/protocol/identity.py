@@ -1,0 +1,116 @@
+"""Ties an output folder to its inputs, so that results of different problems never mix."""
+
+from __future__ import annotations
+
+import math
+import platform
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, astuple
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from smac_racing.errors import InputError
+from smac_racing.execution.journal import digest
+from smac_racing.execution.store import FORMAT, Store
+from smac_racing.problem import Problem
+from smac_racing.protocol.subject import Subject
+from smac_racing.runs import Config, config_key
+from smac_racing.space import Space
+
+LIBRARIES = ("smac-racing", "smac", "ConfigSpace", "numpy", "scipy", "numba", "distributed")
+
+
+def fingerprints(subject: Subject, seed: int) -> dict[str, Any]:
+    """Everything that stored runs and sets depend on, under the name that a user knows it by."""
+    problem, features = subject.problem, subject.problem.features
+    lists = {
+        f"the {name} instances": digest(repr([astuple(each) for each in instances]).encode())
+        for name in ("training", "intermediate", "test")
+        for instances in [getattr(problem, name)]
+    }
+    return {
+        "seed": seed,
+        "the parameter space": digest(_space_text(problem.space).encode()),
+        **lists,
+        "the features": features
+        and digest(repr((features.names, features.instances)).encode() + features.values.tobytes()),
+        "cutoff_time": str(float(problem.cutoff)),
+        "run_obj": problem.objective.name,
+        "overall_obj": float(problem.objective.penalty),
+        "cost_for_crash": float(problem.objective.crash_cost),
+        "deterministic": problem.deterministic,
+        "initial_incumbent": problem.initial and config_key(problem.initial),
+        "answer_tolerance": problem.answer_tolerance,
+        **subject.inputs,
+    }
+
+
+def stored_job(store: Store) -> Any:
+    """The job that the folder holds. One without a single run binds the folder to nothing."""
+    job = store.job()
+    return job if job is not None and next(store.records(), None) is not None else None
+
+
+def refuse_changes(store: Store, stored: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    changed = [name for name in {**now, **stored} if now.get(name) != stored.get(name)]
+    if changed:
+        raise InputError(
+            f"the job stored here was run with other inputs. Changed: {', '.join(changed)}",
+            store.folder,
+            remedy="Undo the change to resume it, or choose another --output-dir",
+        )
+
+
+def record_job(store: Store, subject: Subject, **facts: Any) -> None:
+    """Write job.json, from which a report can be made without the scenario."""
+    problem = subject.problem
+    store.write(
+        "job.json",
+        {
+            "format": FORMAT,
+            "started": time.time(),
+            **facts,
+            "origin": subject.origin,
+            "objective": {k: finite_or_none(v) for k, v in asdict(problem.objective).items()},
+            "cutoff": finite_or_none(problem.cutoff),
+            "deterministic": problem.deterministic,
+            "pcs": _space_text(problem.space),
+            "default": problem.space.default,
+            "initial": problem.initial,
+            "versions": {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
+            "machine": {"host": platform.node(), "system": platform.platform()},
+        },
+    )
+    _record_features(store, problem)
+
+
+def finite_or_none(value: Any) -> Any:
+    """JSON has no infinity, so no limit is null."""
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def restored(space: Space, values: Config) -> dict[str, Any]:
+    """A configuration that was stored as JSON, with the space's own objects as its choices."""
+    config = dict(values)
+    for name, value in values.items():
+        if (choices := space[name].choices) and not isinstance(value, int | float):
+            stored = config_key({name: value})
+            config[name] = next(each for each in choices if config_key({name: each}) == stored)
+    return config
+
+
+def _space_text(space: Space) -> str:
+    from smac_racing.aclib.pcs import write_pcs
+
+    return write_pcs(space)
+
+
+def _record_features(store: Store, problem: Problem) -> None:
+    if (features := problem.features) and not (store.folder / "features.npz").exists():
+        with store.replacing("features.npz") as draft:
+            np.savez(
+                draft, names=features.names, instances=features.instances, values=features.values
+            )

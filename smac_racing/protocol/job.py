@@ -1,0 +1,197 @@
+"""The protocol of Styles and Hoos: calibrate, configure, select, test."""
+
+from __future__ import annotations
+
+import logging
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from smac_racing import registry
+from smac_racing.errors import InputError
+from smac_racing.execution.cluster import Workers
+from smac_racing.problem import Settings
+from smac_racing.protocol.budgets import allot, with_a_limit
+from smac_racing.protocol.calibrate import Plan, calibrate, calibrate_race, whole_training_set
+from smac_racing.protocol.conclude import conclude
+from smac_racing.protocol.configure import (
+    Candidate,
+    configure,
+    gather_candidates,
+    orders,
+)
+from smac_racing.protocol.context import Job, open_job
+from smac_racing.protocol.identity import finite_or_none
+from smac_racing.protocol.interleave import interleave
+from smac_racing.protocol.outlook import (
+    DEFAULT_VALIDATION,
+    FEWEST_STAGES,
+    FEWEST_TEST_RUNS,
+    SMAC2_VALIDATIONS,
+    calibrated,
+    check_settings,
+)
+from smac_racing.protocol.result import Result
+from smac_racing.protocol.select import Selection, Selector
+from smac_racing.protocol.subject import Subject
+from smac_racing.protocol.verdict import Comparison, compare, run_test
+from smac_racing.race.protocols import Validation
+from smac_racing.runs import Config
+
+log = logging.getLogger(__name__)
+
+HARDER = 1.5  # test instances show scaling if the default takes this much longer on them
+
+
+def run_job(subject: Subject, settings: Settings, folder: Path, workers: Workers) -> Result:
+    """Run the whole protocol, or resume it: whatever `folder` has stored is not run again."""
+    check_settings(subject.problem, settings)
+    name = settings.validation or DEFAULT_VALIDATION
+    if name in SMAC2_VALIDATIONS:
+        return _single_run(subject, settings, folder, workers)
+    validation = registry.validation(name)
+    with open_job(subject, with_a_limit(settings), folder, workers, "run") as job:
+        plan = calibrate(job)
+        allowance = allot(job, plan)
+        _announce(job, plan, calibrated(plan, allowance))
+
+        wanted = orders(job, plan, validation.trains_on, allowance.runs, allowance.budget)
+        searches = interleave(job, plan, wanted) if settings.interleave else configure(job, wanted)
+        candidates = gather_candidates(job, searches, settings.earlier_incumbents)
+
+        budget = allowance.validation_seconds
+        selection = _select(job, plan, validation, candidates, budget, FEWEST_STAGES)
+        test = _test(job, plan, selection)
+        return conclude(job, validation.name, searches, candidates, selection, test)
+
+
+def race_job(
+    subject: Subject,
+    settings: Settings,
+    configs: Mapping[str, Config],
+    folder: Path,
+    workers: Workers,
+) -> Result:
+    """The protocol without its second step, for candidates found elsewhere."""
+    validation = race_validation(settings)
+    candidates = merged(configs)
+    with open_job(subject, settings, folder, workers, "race") as job:
+        plan = calibrate_race(job, validation.selects_on)
+        _announce(job, plan, calibrated(plan))
+        selection = _select(job, plan, validation, candidates, settings.validation_budget, 1)
+        return conclude(
+            job, validation.name, [], candidates, selection, _test(job, plan, selection)
+        )
+
+
+def race_validation(settings: Settings) -> Validation:
+    if settings.validation in SMAC2_VALIDATIONS:
+        cause = f"--validation {settings.validation} means one SMAC2 run and no race"
+        raise InputError(cause, remedy=f"Name a protocol, such as {DEFAULT_VALIDATION}")
+    return registry.validation(settings.validation or DEFAULT_VALIDATION)
+
+
+def merged(configs: Mapping[str, Config]) -> list[Candidate]:
+    """Equal configurations race once, under the first one's name."""
+    if not configs:
+        raise InputError("a race needs at least one candidate")
+    found: dict[str, Candidate] = {}
+    for name, config in configs.items():
+        candidate = Candidate(name, dict(config))
+        found.setdefault(candidate.id, candidate).origins.append({"given_as": name})
+    return list(found.values())
+
+
+def _single_run(subject: Subject, settings: Settings, folder: Path, workers: Workers) -> Result:
+    with open_job(subject, with_a_limit(settings), folder, workers, "run") as job:
+        job.note(
+            f"`--validation {settings.validation}` has SMAC2's meaning: one configurator run on "
+            "the whole training set, and no race."
+        )
+        plan = whole_training_set(job)
+        _announce(job, plan, [])
+        budget = job.settings.budget
+        if settings.total_budget is not None:
+            budget = replace(budget, cpu_seconds=settings.total_budget)
+        searches = configure(job, orders(job, plan, "all", 1, budget))
+        candidates = gather_candidates(job, searches, earlier=False)
+        selection = Selection(candidates[0] if candidates else None, "no race")
+        test = _test(job, plan, selection) if settings.validation == "true" else Comparison()
+        return conclude(job, str(settings.validation), searches, candidates, selection, test)
+
+
+def _announce(job: Job, plan: Plan, lines: Sequence[str]) -> None:
+    for line in lines:
+        log.info(line)
+    content = {key: finite_or_none(value) for key, value in asdict(plan).items()}
+    content["runtimes"] = {name: finite_or_none(time) for name, time in plan.runtimes.items()}
+    content["test_pairs"] = job.pairs("test", plan.test, FEWEST_TEST_RUNS)
+    job.store.write("plan.json", content)
+
+
+def _select(
+    job: Job,
+    plan: Plan,
+    validation: Validation,
+    candidates: Sequence[Candidate],
+    budget_seconds: float | None,
+    fewest_stages: int,
+) -> Selection:
+    if not candidates:
+        job.note("No configurator run found a sound configuration that beat the default.")
+        return Selection(None, "no candidate")
+    names = plan.instances(validation.selects_on)
+    pairs = job.pairs("select", names, fewest_stages)
+    if len(pairs) > len(names):
+        job.note(f"The race has only {len(names)} instances, so it repeats them with new seeds.")
+    log.info(
+        f"Racing {len(candidates)} candidate(s) by {validation.name}, {len(pairs)} stages at most"
+    )
+    job.progress.begin(
+        "select",
+        validation=validation.name,
+        candidates={each.name: each.config for each in candidates},
+        pairs=pairs,
+    )
+    with job.runner("select", plan.cutoff_on(validation.selects_on)) as runner:
+        selection = Selector(
+            runner=runner,
+            validation=validation,
+            pairs=pairs,
+            difficulty=plan.difficulty(pairs),
+            seed=job.seed,
+            alpha=job.settings.alpha,
+            budget_seconds=budget_seconds,
+            on_stages=lambda stages: job.progress.advance(len(stages) / len(pairs), stages=stages),
+        ).select(candidates)
+    job.progress.advance(1.0, stages=selection.stages)
+    return selection
+
+
+def _test(job: Job, plan: Plan, selection: Selection) -> Comparison:
+    problem = job.problem
+    winner = selection.winner.config if selection.winner else problem.space.default
+    configs = {"default": problem.space.default, "winner": winner}
+    if problem.initial:
+        configs["initial"] = problem.initial
+    pairs = job.pairs("test", plan.test, FEWEST_TEST_RUNS)
+    log.info(f"Testing the winner and the default on {len(plan.test)} instances")
+    job.progress.begin("test")
+    with job.runner("test", plan.test_cutoff) as runner:
+        runner.on_progress = job.progress.advance
+        costs = run_test(runner, configs, pairs)
+
+    timed = [plan.runtimes[name] for name in plan.easy + plan.intermediate if name in plan.runtimes]
+    hard = statistics.median(cost.seconds for cost in costs["default"])
+    if plan.test_source not in ("test list", "held out"):
+        job.note(
+            f"With no test list, the verdict comes from fresh runs on the {plan.test_source}. "
+            "That flatters the winner, which was chosen on them."
+        )
+    elif timed and hard < HARDER * statistics.median(timed):
+        job.note(
+            f"The test instances are no harder than the others (the default's median is "
+            f"{hard:.3g} s against {statistics.median(timed):.3g} s), so scaling went unmeasured."
+        )
+    return compare(costs, [name for name, _ in pairs], job.seed, plan.test_source)

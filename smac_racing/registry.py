@@ -1,0 +1,65 @@
+"""Configurators, validation protocols and scenarios, found through entry points."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol, cast
+
+from smac_racing.errors import InputError
+
+if TYPE_CHECKING:
+    from smac_racing.race.protocols import Validation
+    from smac_racing.search import Configurator
+
+Kind = Literal["configurators", "protocols", "scenarios"]
+KINDS: tuple[Kind, ...] = ("configurators", "protocols", "scenarios")
+
+
+class ScenarioMaker(Protocol):
+    """Fills an empty folder with a `scenario.txt` and all that it names; may return notes."""
+
+    def __call__(
+        self, folder: Path, *, size: Literal["quick", "full"], seed: int
+    ) -> Sequence[str] | None: ...
+
+
+@cache
+def installed(kind: Kind) -> dict[str, EntryPoint]:
+    """The plugins of a kind by name. None of them is imported."""
+    points = entry_points(group=f"smac_racing.{kind}")
+    return {point.name: point for point in sorted(points, key=lambda point: point.name)}
+
+
+def load(kind: Kind, name: str) -> Any:
+    points = installed(kind)
+    point = points.get(name) or points.get(name.lower())
+    if point is None:
+        close = difflib.get_close_matches(name.lower(), points, n=1)
+        hint = f"Did you mean {close[0]}? " if close else ""
+        raise InputError(
+            f"there is no {kind[:-1]} named {name!r}",
+            remedy=f"{hint}Installed: {', '.join(points)}",
+        )
+    try:
+        return point.load()
+    except (Exception, SystemExit) as error:  # a stranger's import can do anything
+        raise InputError(
+            f"the {kind[:-1]} {name!r} ({point.value}) is broken: {type(error).__name__}: {error}",
+            remedy="Reinstall or remove the package that provides it",
+        ) from error
+
+
+def configurator(name: str) -> Configurator:
+    return cast("Configurator", load("configurators", name))
+
+
+def validation(name: str) -> Validation:
+    return cast("Validation", load("protocols", name))
+
+
+def scenario(name: str) -> ScenarioMaker:
+    return cast(ScenarioMaker, load("scenarios", name))
