@@ -87,6 +87,7 @@ def tune(
     initial: Config | None = None,
     memory_limit: float | None = None,
     budget_seconds: float = math.inf,
+    budget_wall_seconds: float = math.inf,
     budget_runs: float = math.inf,
     total_budget: float | None = None,
     runs: int | None = None,
@@ -106,7 +107,7 @@ def tune(
     """Calibrate, configure, select and test; `result.best` is the configuration to use.
 
     `target(config, ...)` takes any of `instance`, `seed` and `cutoff` by name, and returns a cost,
-    an Outcome, or None to be timed. `budget_seconds` and `budget_runs` limit each configurator run.
+    an Outcome, or None to be timed. The three `budget_` arguments limit each configurator run.
     With an `output_dir` the job is stored and resumes; without one it leaves no file.
     """
     sets = [list(each) for each in (instances, intermediate, test)]
@@ -127,7 +128,7 @@ def tune(
         options={name: str(value) for name, value in (options or {}).items()},
         runs=runs,
         seed=seed,
-        budget=Budget(cpu_seconds=budget_seconds, runs=budget_runs),
+        budget=Budget(budget_seconds, budget_wall_seconds, budget_runs),
         total_budget=total_budget,
         validation_cutoff=validation_cutoff,
         test_cutoff=test_cutoff,

@@ -74,7 +74,7 @@ class Subject:
         """For a Target or a function. It is given `originals[name]` as the instance."""
         from smac_racing.execution.function import FunctionTarget
 
-        inputs = {"the target": _code_digest(target)}
+        inputs = {"the target": code_digest(target)}
         if not hasattr(target, "run"):
             target = FunctionTarget(
                 target,
@@ -137,7 +137,7 @@ def _exists(path: Path) -> bool:
         return False
 
 
-def _code_digest(target: Any) -> str:
+def code_digest(target: Any) -> str:
     """Of the source of a function or a class, where Python has it; else of its name."""
     code = target.func if isinstance(target, partial) else target
     code = code if inspect.isroutine(code) else type(code)
