@@ -9,18 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from smac_racing.aclib.sheet import parse_matrix
-from smac_racing.aclib.text import File, read_text
+from smac_racing.aclib.sheet import read_matrix
+from smac_racing.aclib.text import File
 from smac_racing.errors import InputError
 from smac_racing.problem import Features
 from smac_racing.space.parameter import as_number
 
-MOST_MEGABYTES = 512
-
 
 def read_features(path: File, warnings: list[str] | None = None) -> Features:
     """Every row of the file. A missing or infinite number becomes the mean of its feature."""
-    matrix = parse_matrix(read_text(path, MOST_MEGABYTES), path)
+    matrix = read_matrix(path)
     counting = [str(number) for number in range(len(matrix.columns) + 1)]
     numbered = len(counting) > 2 and list(matrix.columns) in (counting[1:], counting[:-1])
     if matrix.columns and not numbered and None not in map(as_number, matrix.columns):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from smac_racing.aclib.sheet import split, trimmed
@@ -30,6 +31,7 @@ _SEED = re.compile(r"[-+]?[0-9]{1,19}")
 _SEEDED = re.compile(rf"({_SEED.pattern})(?:\s*[,;]\s*|\s+)(\S.*)")
 _QUOTED = re.compile(r"""(["'])(.*?)\1(?:\s*[,;]\s*|\s+|$)(.*)""")
 _BREAK = re.compile(r"[\s,;]+")
+_PROBES = 100
 _MOST_BREAKS = 20  # in one file name
 
 
@@ -69,7 +71,16 @@ def read_instances(
 
 def exists_in(folder: Path, name: str) -> bool:
     # Several times faster than pathlib, and false for a name that no file can have.
-    return os.path.exists(os.path.join(folder, name))  # noqa: PTH110, PTH118
+    return "\0" not in name and os.access(path_in(folder, name), os.F_OK)
+
+
+def path_in(folder: File, name: str) -> str:
+    return name if name.startswith("/") else f"{folder}/{name}"
+
+
+def probes(rows: list[str]) -> list[str]:
+    """A few rows from all over a list."""
+    return rows[:: len(rows) // _PROBES + 1]
 
 
 def _files_under(folder: Path, suffix: str) -> list[str]:
@@ -97,6 +108,7 @@ class _ListReader:
                 with problems.at_line(self.file, number):
                     require_decoded(line)
         problems.raise_any()
+        self.folders = self._folders_with_files([line for _, line in rows])
         found: dict[str, tuple[int, str, list[int]]] = {}
         for number, seed, rest in self._seeds(rows, seeded):
             name, specifics = self._name(rest)
@@ -108,6 +120,11 @@ class _ListReader:
                 seeds.append(seed)
         problems.raise_any()
         return tuple(Instance(name, text, tuple(seeds)) for name, (_, text, seeds) in found.items())
+
+    def _folders_with_files(self, lines: list[str]) -> list[Path]:
+        """Judged by a sample, since asking every folder about every row is slow."""
+        texts = [text for line in probes(lines) for text in (line, _SEEDED.sub(r"\2", line, 1))]
+        return [f for f in self.folders if any(_file_at_start(text, [f]) for text in texts)]
 
     def _seeds(
         self, rows: list[tuple[int, str]], seeded: bool
@@ -135,7 +152,7 @@ class _ListReader:
     def _seed_and_rest(self, line: str) -> tuple[int, str] | None:
         if (quoted := _QUOTED.fullmatch(line)) and quoted[3] and _SEED.fullmatch(quoted[2]):
             return int(quoted[2]), quoted[3]
-        if (plain := _SEEDED.fullmatch(line)) and not self._file_at_start(line):
+        if (plain := _SEEDED.fullmatch(line)) and not _file_at_start(line, self.folders):
             return int(plain[1]), plain[2]
         return None
 
@@ -147,7 +164,7 @@ class _ListReader:
                 rest = " ".join(trimmed(split(rest, ";" if '";' in rest else ",")))
         elif not _BREAK.search(text):
             return text, ""
-        elif end := self._file_at_start(text):
+        elif end := _file_at_start(text, self.folders):
             name, rest = text[:end], text[end:].lstrip(" \t,;")
         else:
             name, _, rest = " ".join(text.split()).partition(" ")
@@ -156,13 +173,15 @@ class _ListReader:
                 name, rest = name[: len(stem)], answer
         return name, " ".join(rest.split())
 
-    def _file_at_start(self, text: str) -> int:
-        """The length of the longest start of a row that names a file, or 0."""
-        ends = [gap.start() for gap in _BREAK.finditer(text)][:_MOST_BREAKS]
-        for end in (len(text), *reversed(ends)):
-            if end and any(exists_in(folder, text[:end]) for folder in self.folders):
+
+def _file_at_start(text: str, folders: Sequence[Path]) -> int:
+    """The length of the longest start of a row that names a file, or 0."""
+    ends = [gap.start() for gap in islice(_BREAK.finditer(text), _MOST_BREAKS)] if folders else []
+    for end in (len(text), *reversed(ends)):
+        for folder in folders:
+            if end and exists_in(folder, text[:end]):
                 return end
-        return 0
+    return 0
 
 
 def _is_name(word: str) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from difflib import get_close_matches
 from typing import Any
 
 from smac_racing.aclib.text import excerpt
@@ -19,16 +18,15 @@ from smac_racing.space.expression import (
     Variable,
     joined,
 )
-from smac_racing.space.parameter import UNSIGNED_NUMBER, Parameter, as_number
+from smac_racing.space.parameter import UNSIGNED_NUMBER, Parameter, as_number, unknown_parameter
 
 MOST_NESTING = 20
 MOST_OPERATORS = 100  # other than && and ||, in one forbidden clause
 
 Parameters = Mapping[str, Parameter]
 
-_LONGEST_WORD = 1000
 _SPACES = re.compile(r"\s*")
-_RUN = re.compile(rf"\S{{1,{_LONGEST_WORD}}}")
+_RUN = re.compile(r"[^\s=<>&|{]{1,1000}")
 _WORD = re.compile(r"[^\s=!<>&|(){}]+")
 _WORD_END = re.compile(r"(?<=\W)|(?![\w.])")
 _NUMBER = re.compile(UNSIGNED_NUMBER + r"(?![\w.])")
@@ -42,9 +40,7 @@ _BINDING |= dict.fromkeys("*/%", 5)
 
 def known(name: str, parameters: Parameters) -> Parameter:
     if name not in parameters:
-        nearest = get_close_matches(name[:_LONGEST_WORD], parameters, n=1)
-        remedy = f"Did you mean {nearest[0]}?" if nearest else None
-        raise InputError(f"parameter {excerpt(name)} is not declared", remedy=remedy)
+        raise unknown_parameter(name, parameters, f"parameter {excerpt(name)} is not declared")
     return parameters[name]
 
 

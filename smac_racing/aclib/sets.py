@@ -9,7 +9,7 @@ from pathlib import Path
 
 from smac_racing.aclib.entries import Entries
 from smac_racing.aclib.features import read_features, rows_for
-from smac_racing.aclib.instances import exists_in, read_instances
+from smac_racing.aclib.instances import exists_in, path_in, probes, read_instances
 from smac_racing.aclib.paths import Paths
 from smac_racing.aclib.text import some
 from smac_racing.errors import InputError
@@ -23,7 +23,6 @@ _KEYS = {
     "intermediate": ("intermediate_instance_file",),
     "test": ("test_instance_file", "test_instance_seed_file"),
 }
-_PROBED_NAMES = 50
 
 
 class InstanceSets:
@@ -75,8 +74,8 @@ class InstanceSets:
     def _base(self, path: Path, names: list[str], folders: list[Path]) -> Path:
         """The folder from which a list's names are files: normally the solver's own."""
         entries, execdir = self._entries, folders[0]
-        probes = names[:: len(names) // _PROBED_NAMES + 1]
-        base = next((f for f in folders if any(exists_in(f, name) for name in probes)), execdir)
+        sample = probes(names)
+        base = next((f for f in folders if any(exists_in(f, name) for name in sample)), execdir)
         absent = [name for name in names if not exists_in(base, name)]
         if absent and (len(absent) < len(names) or entries.get("check_instances_exist")):
             cause = f"{len(absent)} of its {len(names)} instances are missing: {some(absent)}"
@@ -133,7 +132,7 @@ class InstanceSets:
 
 
 def _place(folder: str, name: str) -> str:
-    return os.path.normpath(os.path.join(folder, name))  # noqa: PTH118
+    return os.path.normpath(path_in(folder, name))
 
 
 def _seen_from(execdir: Path, folder: str, name: str) -> str:

@@ -5,17 +5,19 @@ from __future__ import annotations
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from smac_racing.aclib.text import File, excerpt
+from smac_racing.aclib.text import File, excerpt, read_text
 from smac_racing.errors import InputError
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+MOST_MEGABYTES = 1024
 SEPARATORS = ("\t", ";", ",", "|")  # on a tie the first wins: a comma may be a decimal one
 MISSING = frozenset({"", "na", "n/a", "nan", "?", "-", "null", "none", "#n/a"})
 
@@ -46,7 +48,7 @@ def trimmed(cells: list[str]) -> list[str]:
 
 def filled_rows(text: str) -> list[tuple[int, str]]:
     """Each line that holds more than separators, with its number."""
-    return [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip(_FILLER)]
+    return [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.lstrip(_FILLER)]
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,8 @@ class Matrix:
     lines: tuple[int, ...]
 
 
-def parse_matrix(text: str, file: File) -> Matrix:
-    rows = filled_rows(text)
+def read_matrix(file: File) -> Matrix:
+    rows = filled_rows(read_text(file, MOST_MEGABYTES))
     if len(rows) < 2:
         raise InputError("a header and at least one row are needed", file)
     try:
@@ -133,18 +135,21 @@ def _plain_numbers(
     body: list[tuple[int, str]], separator: str, width: int
 ) -> tuple[list[str], NDArray[np.float64]] | None:
     """The fast way, for rows with nothing unusual in them."""
-    names, rests = [], []
-    for _, line in body:
-        if line[0] == '"':
-            name, _, rest = line[1:].partition('"' + separator)
-        else:
-            name, _, rest = line.partition(separator)
-        if '"' in name or not (rest := rest.rstrip(_FILLER[:-2])):
-            return None
-        names.append(name.strip())
-        rests.append(rest)
+    names = []
+
+    def numbers() -> Iterator[str]:
+        for line in (row[1] for row in body):
+            if line[0] == '"':
+                name, _, rest = line[1:].partition('"' + separator)
+            else:
+                name, _, rest = line.partition(separator)
+            if '"' in name or not (rest := rest.rstrip(f" {separator}")):
+                raise ValueError("an unusual row")
+            names.append(name.strip())
+            yield rest
+
     try:
-        values = np.loadtxt(rests, delimiter=separator, comments=None, quotechar='"', ndmin=2)
+        values = np.loadtxt(numbers(), delimiter=separator, comments=None, quotechar='"', ndmin=2)
     except ValueError:
         return None
     return (names, values) if values.shape == (len(body), width - 1) else None

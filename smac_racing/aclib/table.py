@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from smac_racing.aclib.sheet import parse_matrix
-from smac_racing.aclib.text import File, excerpt, read_text
+from smac_racing.aclib.sheet import read_matrix
+from smac_racing.aclib.text import File, excerpt
 from smac_racing.errors import InputError
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-MOST_MEGABYTES = 512
 
 _RUNTIME = re.compile(r"[0-9]+([.,][0-9]+)?|inf", re.IGNORECASE)
 
@@ -27,7 +26,7 @@ class Table(NamedTuple):
 
 
 def read_table(path: File) -> Table:
-    matrix = parse_matrix(read_text(path, MOST_MEGABYTES), path)
+    matrix = read_matrix(path)
     if not matrix.columns:
         raise InputError(
             "the table has no column of runtimes",

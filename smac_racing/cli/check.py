@@ -16,10 +16,6 @@ if TYPE_CHECKING:
     from smac_racing.aclib.scenario import Reading, Scenario
     from smac_racing.runs import Instance, Outcome
 
-# A reported runtime is doubted if it and our measurement differ by both of these.
-DOUBTED_RATIO = 2.0
-DOUBTED_SECONDS = 0.5
-
 Findings = dict[str, Any]
 
 
@@ -161,6 +157,7 @@ def _fault(scenario: Scenario, outcome: Outcome, instance: Instance) -> str | No
 
 
 def _doubt(scenario: Scenario, outcome: Outcome) -> str | None:
+    from smac_racing.execution.timing import unlike
     from smac_racing.runs import Status
 
     problem = scenario.problem
@@ -169,8 +166,7 @@ def _doubt(scenario: Scenario, outcome: Outcome) -> str | None:
     if outcome.status is Status.TIMEOUT or outcome.runtime >= problem.cutoff:
         return "timed out. If it does on most instances, raise cutoff_time or train on easier ones"
     measured = outcome.wall_seconds if scenario.solver.wall_time else outcome.cpu_seconds
-    low, high = sorted((outcome.runtime, outcome.runtime if measured is None else measured))
-    if high > DOUBTED_RATIO * low and high - low > DOUBTED_SECONDS:
+    if measured is not None and unlike(outcome.runtime, measured):
         return (
             f"reported a runtime of {outcome.runtime:.3g} s, but we measured {measured:.3g} s. "
             "Costs and budgets go by what is reported"

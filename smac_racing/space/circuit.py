@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 Columns = Mapping[str, tuple[int, Parameter]]
 
+_ENTRIES_AT_ONCE = 2**22
 _SAME_POSITION = 1e-14  # relative; absorbs the last bit of a logarithm
 
 
@@ -86,6 +87,8 @@ class Circuit:
 
     def holds(self, vectors: Floats) -> NDArray[np.bool_]:
         """A row per expression and a column per vector."""
+        if len(vectors) > 1 and len(vectors) * len(self._columns) > _ENTRIES_AT_ONCE:
+            return np.hstack([self.holds(half) for half in np.array_split(vectors, 2)])
         entries = vectors.T[self._columns]
         truth: NDArray[np.bool_] = (entries >= self._starts) & (entries <= self._ends)
         if not self._layers:

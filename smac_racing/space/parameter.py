@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, Literal
 
@@ -19,6 +20,7 @@ UNSIGNED_NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,4})?"
 _NUMBER = re.compile(rf"[-+]?{UNSIGNED_NUMBER}")
 _ROUNDING = 1e-9  # how far past a bound, relatively, another tool's printing may put a value
 _SHOWN_CHOICES = 8
+_SUGGESTED_AMONG = 2000  # more names would make an error slow
 
 
 def as_number(value: Any) -> float | None:
@@ -47,6 +49,18 @@ def unquoted(text: str) -> str:
     while len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
         text = text[1:-1]
     return text
+
+
+def unknown_parameter(name: str, names: Collection[str], cause: str) -> InputError:
+    nearest = get_close_matches(name[:100], names, n=1) if len(names) <= _SUGGESTED_AMONG else []
+    return InputError(cause, remedy=f"Did you mean {nearest[0]}?" if nearest else None)
+
+
+def _likenesses(text: str) -> list[object]:
+    """What another spelling of a choice may share with it, the strongest likeness first."""
+    if text.lower() in ("true", "false"):
+        return [text, (text.lower(),)]
+    return [text] if (number := as_number(text)) is None else [text, number]
 
 
 @dataclass(frozen=True)
@@ -98,6 +112,14 @@ class Parameter:
                 indices.setdefault(choice, index)
         return indices
 
+    @cached_property
+    def _alike(self) -> dict[object, list[int]]:
+        alike: dict[object, list[int]] = {}
+        for index, choice in enumerate(self.choices):
+            for key in _likenesses(unquoted(str(choice))):
+                alike.setdefault(key, []).append(index)
+        return alike
+
     def index(self, value: Any) -> int:
         """The place among the choices of a value in any spelling."""
         try:
@@ -105,20 +127,14 @@ class Parameter:
         except (KeyError, TypeError):
             pass
         text = unquoted(str(value))
-        number = as_number(text)
-        spellings = [unquoted(str(choice)) for choice in self.choices]
-        for matches in (
-            [i for i, choice in enumerate(self.choices) if choice is value],
-            [i for i, spelling in enumerate(spellings) if spelling == text],
-            [i for i, s in enumerate(spellings) if number is not None and as_number(s) == number],
-            [i for i, s in enumerate(spellings) if s.lower() == text.lower() in ("true", "false")],
-        ):
-            if len(matches) == 1:
-                return matches[0]
-            if matches:
-                rivals = " or ".join(spellings[i] for i in matches[:_SHOWN_CHOICES])
+        for key in _likenesses(text):
+            if matches := self._alike.get(key):
+                if len(matches) == 1:
+                    return matches[0]
+                rivals = " or ".join(str(self.choices[i]) for i in matches[:_SHOWN_CHOICES])
                 raise InputError(f"{text!r} may mean {rivals} of parameter {self.name}")
-        shown = spellings[:_SHOWN_CHOICES] + ["..."] * (len(spellings) > _SHOWN_CHOICES)
+        shown = [*map(str, self.choices[:_SHOWN_CHOICES])]
+        shown += ["..."] * (len(self.choices) > _SHOWN_CHOICES)
         raise InputError(f"{text!r} is no value of parameter {self.name} {{{', '.join(shown)}}}")
 
     def value(self, given: Any) -> Any:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import heapq
 import math
 from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,10 +12,11 @@ import numpy as np
 
 from smac_racing.errors import InputError
 from smac_racing.runs import Config
+from smac_racing.space import stored
 from smac_racing.space.circuit import Circuit, Formula
 from smac_racing.space.expression import Expression, describe, is_logical, names_in
 from smac_racing.space.moves import Neighbourhood, Sampler
-from smac_racing.space.parameter import Parameter
+from smac_racing.space.parameter import Parameter, unknown_parameter
 from smac_racing.space.scale import Scale, tidy
 
 if TYPE_CHECKING:
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     Floats = NDArray[np.float64]
+
+_CACHED_ENTRIES = 2**16  # columns are gathered fast only from a block that fits the CPU's cache
 
 
 class Space:
@@ -131,8 +133,11 @@ class Space:
 
     def deactivate(self, vectors: Floats) -> None:
         """Put NaN in place of each inactive entry of vectors that have none yet."""
-        for children, circuit in self._levels:
-            vectors.T[children] = np.where(circuit.holds(vectors), vectors.T[children], np.nan)
+        step = max(_CACHED_ENTRIES // max(len(self.names), 1), 16)
+        for start in range(0, len(vectors), step):
+            block = vectors[start : start + step]
+            for children, circuit in self._levels:
+                block.T[children] = np.where(circuit.holds(block), block.T[children], np.nan)
 
     def violations(self, vectors: Floats) -> NDArray[np.bool_]:
         """Which of `clauses` (rows) hold for which settled vectors (columns)."""
@@ -178,9 +183,7 @@ class Space:
         values = {parameter.name: parameter.default for parameter in self.parameters}
         for name, value in mapping.items():
             if name not in self.columns:
-                nearest = get_close_matches(str(name), self.names, n=1)
-                remedy = f"Did you mean {nearest[0]}?" if nearest else None
-                raise InputError(f"there is no parameter {name}", remedy=remedy)
+                raise unknown_parameter(str(name), self.names, f"there is no parameter {name}")
             values[name] = self[name].value(value)
         vector = self.encode(values)
         self.deactivate(vector[None])
@@ -196,6 +199,14 @@ class Space:
     def spell(self, config: Config) -> dict[str, str]:
         """A canonical configuration's values as the solver gets them, in the space's order."""
         return {p.name: p.spell(config[p.name]) for p in self.parameters if p.name in config}
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain data for `from_json`. Priors are left out, and unusual choices become text."""
+        return stored.dump(self.parameters, self.conditions, self.forbidden)
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Space:
+        return cls(*stored.load(data))
 
     @classmethod
     def from_configspace(cls, source: ConfigurationSpace) -> Space:

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from smac_racing.aclib import table
+from smac_racing.aclib import sheet
 from smac_racing.aclib.features import read_features
 from smac_racing.aclib.table import read_table
 from smac_racing.errors import InputError
@@ -67,7 +67,7 @@ def test_faults_of_tables(write, text, cause):
 
 
 def test_the_size_limit_holds_after_unpacking(write, monkeypatch):
-    monkeypatch.setattr(table, "MOST_MEGABYTES", 1)
+    monkeypatch.setattr(sheet, "MOST_MEGABYTES", 1)
     with pytest.raises(InputError, match="limit of 1 MB"):
         read_table(write("t.csv.gz", gzip.compress(b"0" * 2**21)))
     with pytest.raises(InputError, match="cannot be read"):

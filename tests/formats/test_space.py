@@ -1,3 +1,4 @@
+import json
 import pickle
 from collections import Counter
 
@@ -140,6 +141,15 @@ def test_a_configuration_space_keeps_its_rules_and_priors(source):
     assert np.mean([config["kind"] is None for config in configs]) == pytest.approx(0.8, abs=0.06)
     assert np.std([config["rate"] for config in configs]) == pytest.approx(0.1, abs=0.02)
     assert space.to_configspace() is source
+
+
+def test_json_holds_any_space(source):
+    space = parse_pcs("a {x, y} [x]\nr [1e-30, 1] [1] l\nr | a != y\n{abs(r - 1) > 0.5 && a == x}")
+    again = Space.from_json(json.loads(json.dumps(space.to_json())))
+    assert (again, again.spell(again.default)) == (space, {"a": "x", "r": "1"})
+    stored = Space.from_json(Space.from_configspace(source).to_json())
+    assert stored["kind"].choices == (None, [1, 2], "x")
+    assert stored.encode({"kind": [1, 2]})[stored.names.index("kind")] == 1
 
 
 def test_export_agrees_in_both_directions():
