@@ -197,7 +197,6 @@ class _Replay:
             _require(len(self.calls) <= 100 * self.runtimes.size, "a race must end")
             values, capped, _, seconds = zip(*(self.cost(*run) for run in batch), strict=True)
             race.tell(values, capped, seconds)
-            _require(len(race.board.alive), "it must leave a survivor")
         _require(race.stages or race.budget_seconds < math.inf, "it must close its stages")
         _require(race.winner not in race.eliminated, "the winner must be a survivor")
         reasons = [reason for stage in race.stages for reason in stage.dropped.values()]

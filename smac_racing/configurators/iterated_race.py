@@ -43,7 +43,7 @@ class Settings:
     def read(cls, space: Space, options: Mapping[str, str]) -> Settings:
         own = Options(options, "iterated-race", ("newcomers", "elites", "alpha"))
         return cls(
-            newcomers=own.integer("newcomers", 20, 1, 1000),
+            newcomers=own.integer("newcomers", 10, 1, 1000),
             elites=own.integer("elites", 2 + int(math.log2(len(space.names) or 1)), 1, 100),
             alpha=own.number("alpha", 0.05, 0.000001, 0.5),
         )
