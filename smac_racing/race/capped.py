@@ -1,8 +1,7 @@
-"""te-cri: a capped race that starts among the hardest instances.
+"""te-cri: a capped race that climbs to the hardest instances within a few stages.
 
 A stage shares one CPU allowance among the survivors, so caps widen as the field narrows. A
-candidate falls when it trails the leader by a margin that shrinks to nothing at the last instance,
-as in Paulson's sequential selection (Annals of Mathematical Statistics 35, 1964).
+candidate falls when it trails the leader by a margin that shrinks to nothing.
 """
 
 from __future__ import annotations
@@ -16,29 +15,28 @@ from numpy.typing import NDArray
 
 from smac_racing.race.board import Batch, Board, Floats, lowest
 
+UNFINISHED = 3.0  # what a run that does not solve its instance scores, in caps
+# So many candidates last for so many stages, of which so many are on the hardest instances.
+FINALISTS, FEWEST_STAGES, HARD_STAGES = 3, 6, 2
+SHORTEST_HORIZON = 10  # the margin closes after half of the instances, but not before so many
+WINDOW = 0.25  # the share of the instances within which the descending order is mixed
 GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
 class CappedRule:
     """One te-cri race. Where a cap says nothing about the cost, every run gets the cutoff."""
 
-    allowance = 3.0  # of a stage, in the default's longest runtimes
-    unfinished = 3.0  # what a run that does not solve its instance scores, in caps
+    allowance = 4.0  # of a stage, in the default's longest runtimes
     margin = 3.0  # in standard deviations of one stage, at alpha 0.1
-    window = 0.25  # the share of the instances within which their order is mixed
-    finishers = 0.25  # the allowance doubles unless more than this share of the runs finish
 
     def __init__(self, board: Board) -> None:
         self.board = board
         candidates, columns = board.costs.shape
-        runtimes = np.minimum(board.difficulty, board.cutoff)
-        runtimes = runtimes[np.isfinite(runtimes)]
-        known = len(runtimes) > 0 and runtimes[-1] > max(runtimes[0], 0.0)
-        # Without runtimes that differ, the caller's order is only a hint of difficulty.
-        longest, window = (runtimes.item(-1), self.window) if known else (board.cutoff, 1.0)
-        position = np.arange(columns)
-        mixed = (position * GOLDEN_RATIO + 0.5) % 1 * window - position / max(columns, 1)
-        self._queue = deque(mixed.argsort().tolist())
+        shares, longest = _shares_of_longest(board)
+        ladder = _ladder(shares, self.allowance / 2 / candidates)
+        self._queue = deque(ladder + _hardest_first(columns, set(ladder)))
+        self._earliest_end = max(len(ladder) + HARD_STAGES, FEWEST_STAGES)
+        self._horizon = max(columns / 2, min(columns, SHORTEST_HORIZON))
         self._least_allowance = self.allowance * longest if board.objective.cappable else math.inf
         self._allowance = self._least_allowance
         self._postponed: set[int] = set()
@@ -57,13 +55,15 @@ class CappedRule:
             yield Batch(alive, np.full(len(alive), column), np.full(len(alive), cap))
             costs, capped = board.costs[alive, column], board.capped[alive, column]
             solved = ~capped & (costs != failure)
-            self._adapt_allowance(solved.sum() > self.finishers * len(alive), bool(capped.any()))
             if solved.any():
                 self._score(costs, solved, cap)
-            elif capped.any() and not (self._scored and column in self._postponed):
-                self._postponed.add(column)
-                self._queue.append(column)
-                continue
+                self._allowance = max(self._allowance / 2, self._least_allowance)
+            elif capped.any():
+                self._allowance *= 2
+                if not (self._scored and column in self._postponed):
+                    self._postponed.add(column)
+                    self._queue.append(column)
+                    continue
             self._close_stage(column)
 
     def upcoming(self, limit: int) -> Batch:
@@ -85,16 +85,10 @@ class CappedRule:
     def _cap(self, survivors: int) -> float:
         return min(self._allowance / survivors, self.board.cutoff)
 
-    def _adapt_allowance(self, enough_finished: bool, any_capped: bool) -> None:
-        if enough_finished:
-            self._allowance = max(self._allowance / 2, self._least_allowance)
-        elif any_capped:
-            self._allowance *= 2
-
     def _score(self, costs: Floats, solved: NDArray[np.bool_], cap: float) -> None:
         if self._capping:
             failure = self.board.objective.failure(self.board.cutoff)
-            costs = np.where(solved, costs, min(self.unfinished * cap, failure)) / cap
+            costs = np.where(solved, costs, min(UNFINISHED * cap, failure)) / cap
         self._scores[self._scored, self.board.alive] = costs
         self._totals += self._scores[self._scored]
         self._scored += 1
@@ -117,7 +111,7 @@ class CappedRule:
         gaps = (totals - totals.min()) / (self._deviation() or 1.0)
         # A rounding error must not put the leader behind.
         gaps[lowest(totals)] = 0.0
-        left = 1 - (len(board.stages) + 1) / len(board.order)
+        left = max(0.0, 1 - self._scored / self._horizon)
         return gaps, self.margin * -math.log10(board.alpha) * left
 
     def _close_stage(self, column: int) -> None:
@@ -126,6 +120,8 @@ class CappedRule:
         dropped = {}
         if self._scored > 1 and self._queue:
             gaps, allowed = self._standings()
+            if self._scored < self._earliest_end:
+                allowed = max(allowed, np.sort(gaps)[:FINALISTS].item(-1))
             dropped = {
                 board.alive.item(row): f"{gaps[row]:.1f} deviations behind"
                 for row in np.flatnonzero(gaps > allowed).tolist()
@@ -142,4 +138,32 @@ class CappedRule:
         room = np.maximum(allowed - gaps, 0.0)
         lasts = 1 + np.minimum(room * self._scored / np.maximum(gaps, 1e-9), room**2 / 2)
         lasts[gaps.argmin()] = np.partition(lasts, -2)[-2]
+        finalists = gaps.argsort()[:FINALISTS]
+        lasts[finalists] = np.maximum(lasts[finalists], self._earliest_end - self._scored)
         return np.asarray(lasts, dtype=float)
+
+
+def _shares_of_longest(board: Board) -> tuple[Floats, float]:
+    """The default's runtimes as shares of its longest, and that longest."""
+    runtimes = np.clip(board.difficulty, 0.0, board.cutoff)
+    finite = runtimes[np.isfinite(runtimes)]
+    if len(finite) and finite[-1] > finite[0]:
+        return np.fmin(runtimes / finite[-1], 1.0), finite.item(-1)
+    # Without runtimes that differ, the caller's order is all that is known.
+    return np.linspace(0, 1, len(runtimes) + 1)[1:], board.cutoff
+
+
+def _ladder(shares: Floats, first: float) -> list[int]:
+    """The hardest unused instance within each doubling of `first`, or else the easiest unused."""
+    unused, rungs = list(range(len(shares))), []
+    while first < 1 and unused:
+        rungs.append(unused.pop(max(int(np.searchsorted(shares[unused], first, "right")) - 1, 0)))
+        first *= 2
+    return rungs
+
+
+def _hardest_first(columns: int, used: set[int]) -> list[int]:
+    """Mixed a little, because the very hardest are often of one family."""
+    position = np.arange(columns)
+    mixed = (position * GOLDEN_RATIO + 0.5) % 1 * WINDOW - position / max(columns, 1)
+    return [column for column in mixed.argsort().tolist() if column not in used]

@@ -42,4 +42,8 @@ TE_SI = Validation(
 )
 TE_FRI = Validation(name="te-fri", rule=FriedmanRule, alpha=0.01, summary="ordered F-race")
 TE_PRI = Validation(name="te-pri", rule=PermutationRule, summary="ordered permutation race")
-TE_CRI = Validation(name="te-cri", rule=CappedRule, summary="capped race, hardest instances first")
+TE_CRI = Validation(
+    name="te-cri",
+    rule=CappedRule,
+    summary="capped race that climbs quickly to the hardest instances",
+)

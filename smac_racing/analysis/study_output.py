@@ -1,0 +1,111 @@
+"""A study as text, CSV and a plot."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from smac_racing.analysis.study import ORACLE, OWN_ORDER, Cell, Study
+from smac_racing.csv_output import write_csv
+
+CLOSE_ENOUGH = 0.05
+
+
+def study_text(study: Study) -> str:
+    lines = [
+        f"Median [10%, 90%] test {study.measure} over the default, of {study.resamples} resampled "
+        "sets of runs. CPU is the median, in seconds.",
+        "",
+        *_table(study.budgets, study.measure),
+    ]
+    if study.variations:
+        varied = list(dict.fromkeys(cell.protocol for cell in study.variations))
+        plain = [c for c in study.budgets if c.runs == study.variations[0].runs]
+        cells = [cell for cell in plain + study.variations if cell.protocol in varied]
+        cells.sort(key=lambda c: (varied.index(c.protocol), c.order != OWN_ORDER, c.alpha))
+        lines += ["", "Other values of alpha, and a random order of instances:", ""]
+        lines += _table(cells, study.measure)
+    return "\n".join([*lines, "", *advice(study), *study.notes])
+
+
+def _table(cells: Sequence[Cell], measure: str) -> Iterator[str]:
+    rows = [("runs", "protocol", "alpha", "order", "total CPU", "validation", measure, "")]
+    rows += [
+        (
+            str(cell.runs),
+            cell.protocol,
+            "" if cell.alpha is None else f"{cell.alpha:g}",
+            "" if cell.order == OWN_ORDER else cell.order,
+            _seconds(cell.total_seconds),
+            _seconds(cell.validation_seconds),
+            f"{cell.gain:.4g}",
+            f"[{cell.low:.4g}, {cell.high:.4g}]",
+        )
+        for cell in cells
+    ]
+    widths = [max(map(len, column)) * any(column[1:]) for column in zip(*rows, strict=True)]
+    for row in rows:
+        columns = zip(row, "><<<>>><", widths, strict=True)
+        yield "  ".join(f"{text:{side}{width}}" for text, side, width in columns if width).rstrip()
+
+
+def _seconds(seconds: float) -> str:
+    return f"{seconds:,.0f}" if seconds >= 100 else f"{seconds:.3g}"
+
+
+def advice(study: Study) -> Iterator[str]:
+    """The cheapest choice whose median and 10% quantile are nearly the best of any protocol's."""
+    cells = [cell for cell in study.budgets if cell.protocol != ORACLE]
+    if not cells:
+        return
+    best = max(cells, key=lambda cell: (cell.gain, cell.low))
+    if best.gain <= (1 if study.measure == "speedup" else 0):
+        yield "No protocol beats the default in the median, with any number of these runs."
+        return
+    slack = CLOSE_ENOUGH * best.gain
+    close = [c for c in cells if c.gain >= best.gain - slack and c.low >= best.low - slack]
+    choice = min(close, key=lambda cell: (cell.total_seconds, cell.runs))
+    yield (
+        f"The cheapest way to within {CLOSE_ENOUGH:.0%} of the best median and its 10% quantile: "
+        f"--runs {choice.runs} --validation {choice.protocol}, "
+        f"for {_seconds(choice.total_seconds)} CPU seconds."
+    )
+    if choice.runs == max(cell.runs for cell in cells):
+        yield "That is the most runs studied, so more may gain more."
+
+
+def write_study(study: Study, folder: Path) -> list[Path]:
+    """Write study.csv and study.svg."""
+    table, plot = folder / "study.csv", folder / "study.svg"
+    gains = [f"{study.measure}_{name}" for name in ("p10", "median", "p90")]
+    write_csv(table, [*Cell._fields[:-3], *gains], study.budgets + study.variations)
+    _plot(study, plot)
+    return [table, plot]
+
+
+def _plot(study: Study, path: Path) -> None:
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 5), layout="constrained")
+    axes = figure.subplots()
+    for name in dict.fromkeys(cell.protocol for cell in study.budgets):
+        cells = [cell for cell in study.budgets if cell.protocol == name]
+        cpu = [cell.total_seconds for cell in cells]
+        style = "k--" if name == ORACLE else "o-"
+        (line,) = axes.plot(cpu, [cell.gain for cell in cells], style, label=name, markersize=4)
+        low, high = [cell.low for cell in cells], [cell.high for cell in cells]
+        axes.fill_between(cpu, low, high, color=line.get_color(), alpha=0.08, linewidth=0)
+    spent = [cell.total_seconds for cell in study.budgets]
+    if min(spent) > 0:
+        axes.set_xscale("log")
+    else:  # tables need not say what their runs cost
+        axes.set_xscale("symlog", linthresh=min(filter(None, spent), default=1.0))
+    if study.measure == "speedup" and max(c.high for c in study.budgets) > 10:
+        axes.set_yscale("log")
+    axes.axhline(1 if study.measure == "speedup" else 0, color="grey", linewidth=0.8)
+    axes.set_xlabel("Total CPU seconds: configurator runs and validation")
+    axes.set_ylabel(f"Test {study.measure} over the default: median, 10% to 90%")
+    figure.legend(loc="outside right upper", frameon=False)
+    with rc_context({"svg.hashsalt": "study"}):  # the same study gives the same bytes
+        figure.savefig(path, metadata={"Date": None})
