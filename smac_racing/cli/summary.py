@@ -31,6 +31,8 @@ def summary(result: Result) -> str:
     if crashes := result.measured.get("crashes"):
         lines.append(f"Crashes: {crashes:.0f} runs; runs.csv has the commands that repeat them")
     lines += [f"Note: {note}" for note in result.notes]
+    if doubt := result.measured.get("timing_doubt"):
+        lines.append(f"Warning: {doubt}")
     lines.append(f"Recommended: {result.recommended or 'neither'}")
     label = "" if result.recommended == result.winner else " (not recommended)"
     lines.append(f"Winner: {result.winner}{label}")

@@ -33,7 +33,7 @@ def conclude(
     records = sorted(job.store.records(), key=lambda record: record.ended)
     disqualified = _disqualified(job, [default, *candidates])
     wrong = job.referee.offence(winner.id) is not None, job.referee.offence(default.id) is not None
-    _note_troubles(job, records)
+    _note_disputes(job)
     job.charge("configure", sum(search.cpu_seconds for search in searches))
     result = Result(
         validation=validation,
@@ -59,6 +59,7 @@ def conclude(
             "stored_runs": len(records),
             "stored_cpu_seconds": sum(record.outcome.cpu_seconds or 0.0 for record in records),
             "crashes": sum(r.outcome.status in (Status.CRASHED, Status.MEMOUT) for r in records),
+            "timing_doubt": _timing_doubt(job, records),
         },
     )
     write_tables(job.store, result, records)
@@ -85,15 +86,17 @@ def _disqualified(job: Job, named: Sequence[Candidate]) -> dict[str, dict[str, A
     }
 
 
-def _note_troubles(job: Job, records: Sequence[Record]) -> None:
+def _note_disputes(job: Job) -> None:
     if unsettled := sorted(job.referee.unsettled):
         job.note(
             f"Runs disagree on the answer to {len(unsettled)} instance(s), such as {unsettled[0]}, "
             "and nothing settles it, so nobody was disqualified for that. Add known answers or "
             "a checker."
         )
+
+
+def _timing_doubt(job: Job, records: Sequence[Record]) -> str | None:
     target = job.subject.target
-    if isinstance(target, CommandTarget) and job.problem.objective.name == "runtime":
-        outcomes = (record.outcome for record in records)
-        if doubt := timing_doubt(outcomes, wall_time=target.solver.wall_time):
-            job.note(doubt)
+    if not isinstance(target, CommandTarget) or job.problem.objective.name != "runtime":
+        return None
+    return timing_doubt((record.outcome for record in records), wall_time=target.solver.wall_time)

@@ -6,7 +6,7 @@ import math
 import platform
 import time
 from collections.abc import Mapping
-from dataclasses import asdict, astuple
+from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
@@ -27,13 +27,15 @@ def fingerprints(subject: Subject, seed: int) -> dict[str, Any]:
     """Everything that stored runs and sets depend on, under the name that a user knows it by."""
     problem, features = subject.problem, subject.problem.features
     lists = {
-        f"the {name} instances": digest(repr([astuple(each) for each in instances]).encode())
+        f"the {name} instances": digest(
+            repr([(i.name, i.specifics, i.seeds) for i in instances]).encode()
+        )
         for name in ("training", "intermediate", "test")
         for instances in [getattr(problem, name)]
     }
     return {
         "seed": seed,
-        "the parameter space": digest(_space_text(problem.space).encode()),
+        "the parameter space": digest(config_key(problem.space.to_json()).encode()),
         **lists,
         "the features": features
         and digest(repr((features.names, features.instances)).encode() + features.values.tobytes()),
@@ -77,7 +79,7 @@ def record_job(store: Store, subject: Subject, **facts: Any) -> None:
             "objective": {k: finite_or_none(v) for k, v in asdict(problem.objective).items()},
             "cutoff": finite_or_none(problem.cutoff),
             "deterministic": problem.deterministic,
-            "pcs": _space_text(problem.space),
+            "space": problem.space.to_json(),
             "default": problem.space.default,
             "initial": problem.initial,
             "versions": {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
@@ -100,12 +102,6 @@ def restored(space: Space, values: Config) -> dict[str, Any]:
             stored = config_key({name: value})
             config[name] = next(each for each in choices if config_key({name: each}) == stored)
     return config
-
-
-def _space_text(space: Space) -> str:
-    from smac_racing.aclib.pcs import write_pcs
-
-    return write_pcs(space)
 
 
 def _record_features(store: Store, problem: Problem) -> None:

@@ -35,7 +35,7 @@ class Result:
     stages: list[dict[str, Any]] = field(default_factory=list, repr=False)
     cpu_seconds: dict[str, float]
     notes: list[str] = field(default_factory=list)
-    measured: dict[str, float] = field(default_factory=dict)
+    measured: dict[str, Any] = field(default_factory=dict)
 
     @property
     def best(self) -> Config | None:

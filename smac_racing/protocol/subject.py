@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 # They decide how runs are carried out, not how they end, and so may change on resume.
 LOGISTICS = {
     "execdir",
+    "install_hint",
     "max_parallel_solvers",
     "retry_exit_codes",
     "retry_pattern",
