@@ -34,11 +34,11 @@ RECIPE = Recipe(
         "quick": Scale(
             training=InstanceSet(30, 90, 120),
             intermediate=InstanceSet(20, 130, 170),
-            test=InstanceSet(12, 210, 250),
+            test=InstanceSet(12, 220, 270),
             cutoff=1,
             validation_cutoff=5,
             test_cutoff=20,
-            budget=30,
+            budget=20,
             validation_budget=60,
             runs=2,
         ),
