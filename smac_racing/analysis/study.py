@@ -56,6 +56,10 @@ class Evidence:
     objective: Objective = field(default_factory=Objective)
     notes: tuple[str, ...] = ()
 
+    @property
+    def runs(self) -> int:
+        return max((len(sample.incumbents) for sample in self.samples.values()), default=0)
+
 
 class Cell(NamedTuple):
     """One protocol at one number of runs. Figures are medians over the resamples."""
@@ -204,9 +208,9 @@ def run_study(
     progress: Callable[[list[Callable[[], Cell]]], Iterable[Callable[[], Cell]]] = iter,
 ) -> Study:
     """Replay the protocols that the evidence allows. `progress` may wrap the list of steps."""
-    available = max(len(sample.incumbents) for sample in evidence.samples.values())
-    check_size(available, run_counts, resamples)
-    counts = sorted(set(run_counts)) or _doubling_up_to(available)
+    check_runs(evidence.runs)
+    check_size(run_counts, resamples)
+    counts = sorted(set(run_counts)) or _doubling_up_to(evidence.runs)
     replays = Replays(evidence, resamples=resamples, seed=seed % 2**64)
     possible = [each for each in protocols if _lacks(evidence, each) is None]
     steps: list[Callable[[], Cell]] = []
@@ -228,12 +232,15 @@ def run_study(
     )
 
 
-def check_size(available: int, run_counts: Sequence[int], resamples: int) -> None:
+def check_runs(available: int) -> None:
     if available < 2:
         raise InputError(
             f"too few runs: a study resamples independent configurator runs, and has {available}",
             remedy=f"Give at least 2, and better {ENOUGH_RUNS} or more",
         )
+
+
+def check_size(run_counts: Sequence[int], resamples: int) -> None:
     if not 1 <= resamples <= MOST_RESAMPLES:
         raise InputError(f"resamples must be from 1 to {MOST_RESAMPLES}, not {resamples}")
     if not all(1 <= runs <= MOST_RUNS for runs in run_counts):

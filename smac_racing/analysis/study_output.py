@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from smac_racing.analysis.study import ORACLE, OWN_ORDER, Cell, Study
 from smac_racing.csv_output import write_csv
+from smac_racing.execution.store import Store
 
 CLOSE_ENOUGH = 0.05
 
@@ -26,6 +28,13 @@ def study_text(study: Study) -> str:
         lines += ["", "Other values of alpha, and a random order of instances:", ""]
         lines += _table(cells, study.measure)
     return "\n".join([*lines, "", *advice(study), *study.notes])
+
+
+def study_json(study: Study) -> str:
+    cells = [cell._asdict() for cell in study.budgets + study.variations]
+    notes = [*advice(study), *study.notes]
+    content = {"measure": study.measure, "resamples": study.resamples, "cells": cells}
+    return json.dumps(content | {"notes": notes}, indent=1)
 
 
 def _table(cells: Sequence[Cell], measure: str) -> Iterator[str]:
@@ -76,11 +85,13 @@ def advice(study: Study) -> Iterator[str]:
 
 def write_study(study: Study, folder: Path) -> list[Path]:
     """Write study.csv and study.svg."""
-    table, plot = folder / "study.csv", folder / "study.svg"
+    store = Store(folder)
     gains = [f"{study.measure}_{name}" for name in ("p10", "median", "p90")]
-    write_csv(table, [*Cell._fields[:-3], *gains], study.budgets + study.variations)
-    _plot(study, plot)
-    return [table, plot]
+    with store.replacing("study.csv") as draft:
+        write_csv(draft, [*Cell._fields[:-3], *gains], study.budgets + study.variations)
+    with store.replacing("study.svg") as draft:
+        _plot(study, draft)
+    return [folder / "study.csv", folder / "study.svg"]
 
 
 def _plot(study: Study, path: Path) -> None:

@@ -1,0 +1,182 @@
+"""Repeat the paper's evaluation on your own runs: what each protocol gains for its CPU."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from smac_racing import registry
+from smac_racing.cli import job_options
+from smac_racing.cli.scenario_options import (
+    add_scenario_options,
+    normalise_flags,
+    overrides_from,
+    scenario_from,
+    settings_from,
+)
+from smac_racing.cli.stored_scenario import stored_scenario
+from smac_racing.errors import InputError
+
+if TYPE_CHECKING:
+    from smac_racing.analysis.study import Evidence
+    from smac_racing.problem import Problem
+    from smac_racing.race.protocols import Validation
+
+log = logging.getLogger(__name__)
+
+USAGE = """%(prog)s DIR [options]
+       %(prog)s PATH... --scenario-file FILE [options]
+       %(prog)s --table FILE... --cutoff SECONDS --default ROW [options]"""
+
+
+def main(argv: list[str]) -> int:
+    args = _parse(argv)
+    from smac_racing.analysis.study import check_size
+
+    check_size(args.run_counts, args.resamples)
+    protocols = _protocols(args)
+    evidence, folder = _from_tables(args) if args.table else _from_runs(args, protocols)
+    if evidence is not None and not args.dry_run:
+        _study(evidence, protocols, folder, args)
+    return 0
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="smac-racing study", usage=USAGE, description=__doc__, allow_abbrev=False
+    )
+    add = parser.add_argument
+    add(
+        "paths",
+        nargs="*",
+        type=Path,
+        metavar="PATH",
+        help="a job's folder; or SMAC3's, or trajectories",
+    )
+    add(
+        "--table",
+        nargs="+",
+        type=Path,
+        metavar="FILE",
+        help="[[easy] intermediate] test, or one to split",
+    )
+    add("--default", metavar="ROW", help="the default's row in the tables")
+    add("--run-seconds", type=float, default=0.0, metavar="S", help="the CPU of a run behind a row")
+    add("--best-of", type=int, default=1, metavar="N", help="make each N rows one random search")
+    add("--protocols", nargs="+", metavar="NAME", help="default: all that are installed")
+    add("--run-counts", nargs="+", type=int, default=(), metavar="N", help="default: 1, 2, 4, ...")
+    add("--resamples", type=int, default=1000, metavar="N", help="for each figure (default: 1000)")
+    add("--json", action="store_true", help="print JSON, not tables")
+    add("--dry-run", action="store_true", help="state the cost of the missing runs and stop")
+    job_options.add_worker_options(parser)
+    add_scenario_options(parser)
+    args = parser.parse_args(normalise_flags(argv, keep=("--default", "--table")))
+    if bool(args.paths) == bool(args.table):
+        parser.error("give either folders of runs or --table")
+    if args.paths and (args.default or args.run_seconds or args.best_of != 1):
+        parser.error("--default, --run-seconds and --best-of describe a --table")
+    if args.runs:
+        parser.error("a study starts no configurator; for the sizes of its sets, use --run-counts")
+    return args
+
+
+def _protocols(args: argparse.Namespace) -> list[Validation]:
+    settings = settings_from(args)
+    names = args.protocols or ([settings.validation] if settings.validation else None)
+    found = {registry.validation(name): None for name in names or registry.installed("protocols")}
+    return [replace(each, alpha=settings.alpha or each.alpha) for each in found]
+
+
+def _from_tables(args: argparse.Namespace) -> tuple[Evidence, Path]:
+    from smac_racing.aclib.entries import read_overrides
+    from smac_racing.aclib.scenario import objective_of
+    from smac_racing.analysis.study import check_runs
+    from smac_racing.analysis.study_tables import evidence_from_tables
+
+    entries = read_overrides(overrides_from(args))
+    objective = objective_of(entries)
+    if args.scenario_file or objective.name != "runtime":
+        raise InputError("--table holds runtimes, and takes no scenario or other objective")
+    if "cutoff_time" not in entries or args.default is None:
+        raise InputError("--table needs --cutoff and --default")
+    evidence = evidence_from_tables(
+        args.table,
+        default=args.default,
+        cutoff=entries.get("cutoff_time"),
+        objective=objective,
+        run_seconds=args.run_seconds,
+        best_of=args.best_of,
+        seed=entries.settings().seed or 0,
+    )
+    check_runs(evidence.runs)
+    if args.dry_run:
+        job_options.show_plan([f"{evidence.runs} runs; tables need no solver runs"], args)
+    return evidence, Path(args.output_dir or job_options.DEFAULT_OUTPUT / "study")
+
+
+def _from_runs(
+    args: argparse.Namespace, protocols: list[Validation]
+) -> tuple[Evidence | None, Path]:
+    from smac_racing.analysis import study_runs
+    from smac_racing.analysis.study import check_runs
+    from smac_racing.execution.cluster import Workers
+    from smac_racing.execution.store import Store
+    from smac_racing.protocol.calibrate import calibrate
+    from smac_racing.protocol.context import open_job
+
+    ours = [path for path in args.paths if (path / "job.json").is_file()]
+    if ours and len(args.paths) > 1:
+        raise InputError("a job's folder is studied by itself", ours[0], remedy="Give only that")
+    scenario = stored_scenario(ours[0], args) if ours else scenario_from(args)
+    space, settings = scenario.problem.space, scenario.settings
+    if ours:
+        folder, settings = ours[0], replace(settings, seed=None)  # --seed is for resampling
+        runs = study_runs.stored_runs(Store(folder), space)
+    else:
+        folder = job_options.output_folder(args, scenario, "study")
+        runs = study_runs.foreign_runs(args.paths, space)
+    check_runs(max(sum(run.trains_on == name for run in runs) for name in study_runs.TRAINING_SETS))
+    if args.dry_run and not ours:
+        job_options.show_plan([study_runs.ceiling(scenario.problem, settings, len(runs))], args)
+        return None, folder
+    workers = Workers(count=1) if args.dry_run else job_options.workers_from(args, scenario)
+    with open_job(job_options.subject_from(scenario, workers), settings, folder, workers) as job:
+        plan = study_runs.stored_plan(job.store) if ours else calibrate(job)
+        if not ours and (caution := _overlap(scenario.problem)):
+            job.note(caution)
+        completion = study_runs.Completion(job, plan, runs, protocols)
+        job_options.show_plan([f"{len(runs)} configurator runs", *completion.bill()], args)
+        evidence = None if args.dry_run else completion.evidence()
+    return evidence, Path(args.output_dir) if ours and args.output_dir else folder
+
+
+def _overlap(problem: Problem) -> str | None:
+    if problem.intermediate and problem.test:
+        return None
+    return (
+        "The scenario lacks an intermediate or a test list, so that set was split off. Runs that "
+        "trained on its instances are flattered."
+    )
+
+
+def _study(
+    evidence: Evidence, protocols: list[Validation], folder: Path, args: argparse.Namespace
+) -> None:
+    from tqdm import tqdm
+
+    from smac_racing.analysis.study import run_study
+    from smac_racing.analysis.study_output import study_json, study_text, write_study
+
+    study = run_study(
+        evidence,
+        protocols,
+        run_counts=args.run_counts,
+        resamples=args.resamples,
+        seed=settings_from(args).seed or 0,
+        progress=lambda steps: tqdm(steps, desc="replaying", leave=False, disable=None),
+    )
+    print(study_json(study) if args.json else study_text(study), flush=True)
+    log.info("Wrote {} and {}".format(*write_study(study, folder)))
