@@ -12,7 +12,7 @@ from string import Template
 from aclib_scenarios.recipe import InstanceSet
 
 SETS = {"training": InstanceSet(40, 100, 500), "test": InstanceSet(10, 700, 900)}
-BUDGET_SECONDS = {"quick": 10, "full": 300}
+BUDGET_SECONDS = {"quick": 15, "full": 300}
 
 
 def planted_3sat(rng: Random, variables: int) -> str:

@@ -1,0 +1,139 @@
+"""smac-racing against stock SMAC3 and irace at equal total CPU. See docs/head-to-head.md.
+
+Each finished tuning is stored in FOLDER, so repeating the command resumes it.
+"""
+
+import argparse
+import logging
+import sys
+import tempfile
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+from urllib.parse import quote
+
+import head_to_head_arenas as arenas
+import head_to_head_tuners as tuners
+from head_to_head_table import FULL, HALF, tables
+
+from smac_racing.errors import JobError
+from smac_racing.execution.store import Store
+
+PEERS = {
+    "smac": partial(tuners.stock_smac, both_sets=False),
+    "smac-both": partial(tuners.stock_smac, both_sets=True),
+    "irace": partial(tuners.capped_irace, both_sets=False),
+    "irace-both": partial(tuners.capped_irace, both_sets=True),
+}
+# Shares of its allowance that a tuning may really spend. They lean towards the peers.
+OUR_BAND, PEER_BAND = (0.0, 1.05), (0.9, 1.2)
+ATTEMPTS = 3
+
+
+class Entry(NamedTuple):
+    scenario: str
+    method: str
+    seed: int
+    scale: float
+    size: str
+    flags: str  # for smac-racing
+
+    @property
+    def file(self):
+        method = f"{self.method} {self.flags}".strip() if self.method not in PEERS else self.method
+        scenario = f"{Path(self.scenario).name}-{self.size}-{self.scale:g}"
+        return f"{scenario}/{quote(method, safe=' =,')}/{self.seed}.json"
+
+
+def attempt(entry, factor, last):
+    """Tune with `factor` times the allowance as the stated budget; test if the total is fair."""
+    logging.disable(logging.WARNING)
+    tune = PEERS.get(entry.method) or partial(tuners.smac_racing, flags=entry.flags)
+    least, most = PEER_BAND if entry.method in PEERS else OUR_BAND
+    with tempfile.TemporaryDirectory() as folder:
+        arena = arenas.arena(entry.scenario, entry.seed, Path(folder, "scenario"), entry.size)
+        budget = entry.scale * arena.budget_seconds
+        allowance = budget / 2 if entry.method == HALF else budget
+        meter = tuners.Meter(arena)
+        try:
+            config, lengths = tune(meter, factor * allowance, entry.seed, Path(folder, "job"))
+        except JobError as error:
+            return {"failed": str(error)}
+        spent = meter.close()
+        record = {"budget": budget, "allowance": allowance, "factor": factor, "spent": spent}
+        if last or least <= spent / allowance <= most:
+            problem = arena.problem
+            test = problem.test, arena.test_cutoff, arena.test_seeds
+            record["par10"] = tuners.mean_cost(arena.target, problem.objective, config, *test)
+        return record | {"target_seconds": meter.target_seconds, "runs": lengths, "config": config}
+
+
+def next_factor(entry, record):
+    factor = record["factor"] * record["allowance"] / record["spent"]
+    return factor if entry.method in PEERS else min(1.0, factor)
+
+
+def in_new_process(function, *arguments):
+    """So that every tuning pays for its own imports, and the kernel can total its CPU."""
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def complete(store, entries):
+    """Tune what the store lacks. A first attempt allows for the overhead of earlier seeds."""
+    factors = defaultdict(list)
+    for entry in entries:
+        earlier = factors[entry.scenario, entry.method if entry.method in PEERS else FULL]
+        record = store.read(entry.file) or {}
+        while "par10" not in record and "failed" not in record:
+            factor = next_factor(entry, record) if record else median(earlier or [1.0])
+            number = record.get("attempts", 0) + 1
+            record = in_new_process(attempt, entry, factor, number == ATTEMPTS)
+            record["attempts"] = number
+            store.write(entry.file, record)
+            print(f"{entry.file}: {describe(record)}", file=sys.stderr)
+        if "par10" in record:
+            earlier.append(next_factor(entry, record))
+
+
+def describe(record):
+    if "failed" in record:
+        return f"failed: {record['failed']}"
+    result = f"PAR10 {record['par10']:.4g}" if "par10" in record else "to be repeated"
+    return f"{record['spent']:.0f} of {record['allowance']:.0f} s, {result}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--live", action="store_true", help="real solvers instead of surrogates")
+    parser.add_argument("--scenarios", nargs="+", help="names, or a table for surrogates.spear")
+    methods = [HALF, FULL, *PEERS]
+    parser.add_argument("--methods", nargs="+", choices=methods, default=methods)
+    parser.add_argument("--seeds", type=int, help="default: 20, or 3 with --live")
+    parser.add_argument("--scale", type=float, default=1.0, help="multiplies every budget")
+    parser.add_argument("--size", choices=("quick", "full"), default="full")
+    parser.add_argument("--flags", default="", help="for smac-racing: --flags='--runs 4'")
+    parser.add_argument("--table", action="store_true", help="only print what is stored")
+    args = parser.parse_args()
+    entries = [
+        Entry(scenario, method, seed, args.scale, args.size, args.flags)
+        for seed in range(args.seeds or (3 if args.live else 20))
+        for scenario in args.scenarios or (arenas.LIVE if args.live else arenas.SURROGATES)
+        for method in args.methods
+    ]
+    store = Store(args.folder)
+    if not args.table:
+        complete(store, entries)
+    results = {}
+    for entry in entries:
+        by_method = results.setdefault(Path(entry.scenario).name, {})
+        by_method.setdefault(entry.method, {})[entry.seed] = store.read(entry.file) or {}
+    print(tables(results))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,95 @@
+"""What the head-to-head tunes: surrogates and the shipped scenarios, in one form."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import surrogates
+
+from smac_racing import registry
+from smac_racing.aclib.scenario import read_scenario
+from smac_racing.problem import Features, Problem
+from smac_racing.protocol.subject import Subject
+from smac_racing.runs import Instance, Target
+
+SURROGATES = (*surrogates.SYNTHETIC, "drifting")
+LIVE = ("highs-auctions", "scip-covering", "clingo-domination", "minisat-ordering")
+LIVE_BUDGET_SECONDS = 800
+SURROGATE_BUDGET_RUNS = 2000  # of the default, on an average instance of those on offer
+HEADROOM = 10  # a surrogate set's cutoff, over the default's slowest run on it
+
+
+@dataclass(frozen=True)
+class Arena:
+    problem: Problem
+    target: Target
+    validation_cutoff: float
+    test_cutoff: float
+    budget_seconds: float
+    test_seeds: int = 1
+    simulated: bool = False  # its runtimes are counted but not spent
+
+
+def arena(name, seed, folder, size):
+    """Each seed has its own instances, or its own landscape. A path is a table for `spear`."""
+    if name in SURROGATES or Path(name).is_file():
+        return _simulated(_surrogate(name, seed))
+    folder.mkdir()
+    if notes := registry.scenario(name)(folder, size=size, seed=seed):
+        raise RuntimeError(" ".join(notes))
+    scenario = read_scenario(folder / "scenario.txt")
+    cutoffs = scenario.settings.validation_cutoff, scenario.settings.test_cutoff
+    target = Subject.of_scenario(scenario).target
+    return Arena(scenario.problem, target, *cutoffs, LIVE_BUDGET_SECONDS)
+
+
+def _surrogate(name, seed):
+    if name == "drifting":
+        return drifting(np.random.default_rng([1, seed]))
+    if name in surrogates.SYNTHETIC:
+        return surrogates.synthetic(name, seed, instances=150)
+    return surrogates.spear(name)
+
+
+def drifting(rng, instances=150):
+    """20 parameters whose effects change as instances grow a hundredfold."""
+    space = surrogates.mixed_space(rng, 12, 5, 3, 3)
+    small, large = (
+        surrogates.landscape(space, rng, decay=0.8, harmful=0.2, pairs=6) for _ in range(2)
+    )
+    hardness, drift = np.log(np.geomspace(0.1, 10, instances)), np.linspace(0, 0.6, instances)
+
+    def log_runtimes(x):
+        return hardness + (1 - drift) * small(x) + drift * large(x)
+
+    return surrogates.Surrogate(space, log_runtimes, instances, cutoff=100, noise=0.3)
+
+
+def _simulated(surrogate):
+    """The default's easiest half is for training, and its hardest fifth for the test."""
+    default, cutoff = surrogate.space.default, surrogate.cutoff
+    times = {
+        name: np.mean([surrogate.run(default, name, seed, cutoff).runtime for seed in range(20)])
+        for name in surrogate.instances
+    }
+    ordered = sorted(times, key=times.get)
+    half, most = len(ordered) // 2, len(ordered) * 4 // 5
+    easy, intermediate, hard = ordered[:half], ordered[half:most], ordered[most:]
+    features = None
+    if surrogate.features is not None:
+        columns = tuple(f"f{column}" for column in range(surrogate.features.shape[1]))
+        features = Features(columns, tuple(surrogate.instances), surrogate.features)
+
+    def cutoff_on(names):
+        return min(cutoff, float(f"{HEADROOM * times[names[-1]]:.2g}"))
+
+    problem = Problem(
+        space=surrogate.space,
+        training=tuple(map(Instance, easy)),
+        intermediate=tuple(map(Instance, intermediate)),
+        test=tuple(map(Instance, hard)),
+        cutoff=cutoff_on(easy),
+        features=features,
+    )
+    budget = SURROGATE_BUDGET_RUNS * float(np.mean([times[name] for name in ordered[:most]]))
+    return Arena(problem, surrogate, cutoff_on(intermediate), cutoff, budget, 20, simulated=True)
