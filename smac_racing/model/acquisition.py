@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 RANDOM_SHARE = 0.25
 FIRST_FIT_CONFIGS = 4
 REFIT_RUNS, REFIT_GROWTH = 4, 0.03
-CLIMB_STEPS = 8
+CLIMB_STEPS = 10
+NEARBY_SHARE, NEARBY_CHANGES = 0.6, 4
+START_CHANGES = 2
 RANDOM_STARTS = 64
 FROM_INCUMBENT = 0.5
 FROM_RANDOM = 0.25
@@ -53,6 +55,11 @@ class ModelChallengers:
             if vector is not None:
                 self.origin = "Local search"
                 return vector
+        if not self._exhausted and self._rng.random() < NEARBY_SHARE:
+            vector = self._random.near(history.vectors[incumbent], NEARBY_CHANGES)
+            if vector not in history:
+                self.origin = "Random, near the incumbent"
+                return vector
         vector, self.origin = self._random(history, incumbent), "Random search"
         self._exhausted = vector is None
         return vector
@@ -77,7 +84,7 @@ class ModelChallengers:
         else:
             starts = self._space.sample(rng, RANDOM_STARTS)
             start = starts[expected_improvement(marginal.predict(starts), best).argmax()]
-        return self._climb(start, marginal, best, history)
+        return self._climb(self._random.near(start, START_CHANGES), marginal, best, history)
 
     def _climb(
         self, vector: Floats, marginal: Marginal, best: float, history: History

@@ -26,7 +26,7 @@ class RandomChallengers:
 
     def __call__(self, history: History, incumbent: int) -> Floats | None:
         for _ in range(DRAWS_TO_GIVE_UP if not self._gave_up else 1):
-            if (vector := next(self._draws)) not in history:
+            if (vector := self.draw()) not in history:
                 return vector
         # Sampling seldom reaches the last few, such as those deep under conditions.
         self._gave_up = True
@@ -36,6 +36,15 @@ class RandomChallengers:
                     return np.array(vector)
             self._combed += 1
         return None
+
+    def near(self, vector: Floats, changes: float) -> Floats:
+        """A legal vector with about this many parameters drawn afresh; perhaps the same one."""
+        redrawn = self._rng.random(len(vector)) * len(vector) < changes
+        nearby = self._space.settle(np.where(redrawn, self.draw(), vector))
+        return nearby if self._space.allowed(nearby)[0] else vector
+
+    def draw(self) -> Floats:
+        return next(self._draws)
 
     def _endless_draws(self) -> Iterator[Floats]:
         while True:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from smac_racing.model.history import History, Run
 
 if TYPE_CHECKING:
     from smac_racing.model.history import Floats
+    from smac_racing.search import Search
 
 MAX_PAIRS = 2000  # SMAC's limit on the runs of one configuration
 
@@ -30,21 +32,16 @@ class Contest(ABC):
     """
 
     def __init__(
-        self,
-        history: History,
-        first: int,
-        propose: Proposer,
-        pairs: Iterator[tuple[int, int]],
-        *,
-        cutoff: float,
-        max_pairs: int = MAX_PAIRS,
+        self, search: Search, history: History, propose: Proposer, *, max_pairs: int = MAX_PAIRS
     ) -> None:
-        self.history, self.incumbent, self.cutoff = history, first, cutoff
+        self.search, self.history, self.cutoff = search, history, search.cutoff
+        self.incumbent = history.number(search.space.encode(search.initial))
+        numbers = {instance.name: number for number, instance in enumerate(search.instances)}
+        history.pairs = [(numbers[name], seed) for name, seed in islice(search.pairs(), max_pairs)]
         self.width = 0
         self.queue: deque[int] = deque()  # these challenge before any that is proposed
         self.challengers: dict[int, None] = {}  # those in a duel now
-        self.duels = 0
-        self._propose, self._pairs, self._max_pairs = propose, pairs, max_pairs
+        self._propose = propose
         self._exhausted = False
         self._ready: deque[tuple[Task, Run]] = deque()
         self._waiting: dict[tuple[int, int], list[Task]] = {}  # by the run that is under way
@@ -53,10 +50,6 @@ class Contest(ABC):
     @abstractmethod
     def duel(self, challenger: int, *, to_the_end: bool) -> Task:
         """Reject the challenger or make it the incumbent; `to_the_end` judges by all pairs."""
-
-    @abstractmethod
-    def wanted_width(self) -> int:
-        """How many pairs should be in play by now."""
 
     def ask(self) -> Run | None:
         """The next run. None if there is nothing to do, unless outstanding runs change that."""
@@ -70,14 +63,15 @@ class Contest(ABC):
                 else:
                     self._waiting[run[:2]] = [task]
                     return run
-            for expected in self._expected.values():
-                while expected:
-                    run = expected.popleft()
-                    if run[:2] not in self._waiting and not self.history.answers(run):
-                        self._waiting[run[:2]] = []
-                        return run
+            if run := self._spare(self._expected.values()):
+                return run
             if not self._start_task():
-                return None
+                everything = range(self.width)
+                return self._spare(deque(self.missing(c, everything)) for c in self.challengers)
+
+    def expect(self, run: Run) -> None:
+        """Count a run as under way."""
+        self._waiting.setdefault(run[:2], [])
 
     def tell(self, config: int, pair: int, cost: float, capped: bool = False) -> None:
         self.history.add(config, pair, cost, capped)
@@ -86,10 +80,7 @@ class Contest(ABC):
 
     def widen(self, width: int) -> bool:
         """Bring more pairs into play, if there are any."""
-        pairs, width = self.history.pairs, min(width, self._max_pairs)
-        while len(pairs) < width and (pair := next(self._pairs, None)):
-            pairs.append(pair)
-        before, self.width = self.width, max(self.width, min(width, len(pairs)))
+        before, self.width = self.width, max(self.width, min(width, len(self.history.pairs)))
         if self.width > before:
             self._resume(self.catch_up())
         return self.width > before
@@ -115,8 +106,21 @@ class Contest(ABC):
         exact, bounds = self.history.exact[config], self.history.bounds[config]
         return math.fsum([exact[pair] if pair in exact else bounds.get(pair, 0) for pair in pairs])
 
+    def _spare(self, queues: Iterable[deque[Run]]) -> Run | None:
+        """Work for a worker that would be idle."""
+        for runs in queues:
+            while runs:
+                run = runs.popleft()
+                if run[:2] not in self._waiting and not self.history.answers(run):
+                    self.expect(run)
+                    return run
+        return None
+
     def _start_task(self) -> bool:
-        if self.widen(max(self.wanted_width(), 1)):
+        # SMAC adds a pair for each challenger, which gives the incumbent up to half of all runs.
+        wanted = max(1, math.isqrt(self.history.runs))
+        # Steps are large while duels are under way, or none of them would ever reach the last pair.
+        if (wanted >= 1.5 * self.width or not self.challengers) and self.widen(wanted):
             return True
         if not self.queue and (vector := self._propose(self.history, self.incumbent)) is not None:
             self.queue.append(self.history.number(vector))
@@ -137,7 +141,6 @@ class Contest(ABC):
 
     def _challenge(self, challenger: int) -> Task:
         self.challengers[challenger] = None
-        self.duels += 1
         yield from self.duel(challenger, to_the_end=self._exhausted)
         del self.challengers[challenger]
 

@@ -153,7 +153,7 @@ def _imputed(bounds: Floats, censored: Flags, expected: Floats, ceiling: Floats)
     """Replace each bound by the mean, above it, of the normal distribution that is expected."""
     mean = expected.mean(axis=1)
     # Trees that all learnt the same bound agree, so their spread alone would understate the doubt.
-    doubt = np.mean((bounds - mean) ** 2) + 0.25 * bounds.var()
+    doubt = 0.5 * np.mean((bounds - mean) ** 2) + 0.125 * bounds.var()
     spread = np.sqrt(expected[censored].var(axis=1) + doubt) + 1e-12
     z = np.clip((bounds - mean)[censored] / spread, -30, 30)
     density, mass = normal_tail(z)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
 
 from smac_racing.model.contest import MAX_PAIRS, Contest, Proposer, Task
 from smac_racing.model.history import History, Run
-from smac_racing.objective import Objective
 from smac_racing.runs import Config
 from smac_racing.search import Search
 
@@ -18,7 +17,6 @@ SLACK = 1.3
 # Keeps a cap positive, and above a clock's resolution, when the incumbent takes no time.
 CAP_MARGIN_SECONDS = 0.002
 TIES_TO_REJECT = 4
-WIDTH_FACTOR = 1.0
 
 
 class DoublingContest(Contest):
@@ -29,26 +27,18 @@ class DoublingContest(Contest):
 
     def __init__(
         self,
+        search: Search,
         history: History,
-        first: int,
         propose: Proposer,
-        pairs: Iterator[tuple[int, int]],
-        rng: np.random.Generator,
         *,
-        cutoff: float,
-        objective: Objective,
         slack: float = SLACK,
         max_pairs: int = MAX_PAIRS,
     ) -> None:
-        super().__init__(history, first, propose, pairs, cutoff=cutoff, max_pairs=max_pairs)
-        self._rng = rng
-        self._slack = slack if objective.cappable else math.inf
-        self._sums_only_grow = objective.name != "quality"
+        super().__init__(search, history, propose, max_pairs=max_pairs)
+        self._rng = np.random.default_rng([search.seed, 1])
+        self._slack = slack if search.objective.cappable else math.inf
+        self._sums_only_grow = search.objective.name != "quality"
         self._lost_at: dict[int, int] = {}
-
-    def wanted_width(self) -> int:
-        # SMAC adds a pair for each challenger, which gives the incumbent up to half of all runs.
-        return int(WIDTH_FACTOR * math.sqrt(self.history.runs))
 
     def may_win(self, challenger: int) -> bool:
         pairs = range(self.width)
@@ -60,7 +50,7 @@ class DoublingContest(Contest):
         order: list[int] = self._rng.permutation(self.width).tolist()
         order.sort(key=tried.__contains__, reverse=True)
         size = self.width if to_the_end else 2 * self._lost_at.get(challenger, 0) or 1
-        while True:
+        while challenger != self.incumbent:
             order.extend(range(len(order), self.width))
             pairs = order[:size]
             ours, theirs = self.missing(challenger, pairs), self.missing(self.incumbent, pairs)
@@ -77,7 +67,6 @@ class DoublingContest(Contest):
                 size *= 2
             else:
                 self.incumbent = challenger
-                return
 
     def _capped(self, runs: list[Run], spent: float, bar: float) -> list[Run]:
         if self._slack == math.inf:
@@ -101,22 +90,10 @@ def intensify(
     """Spend a search's budget on `search.initial`, then `seeded`, then proposed challengers."""
     space, history = search.space, history or History()
     names = [instance.name for instance in search.instances]
-    numbers = {name: number for number, name in enumerate(names)}
-    given = [search.initial, *seeded]
-    spelt = {history.number(space.encode(config)): config for config in reversed(given)}
-    first, *others = (history.number(space.encode(config)) for config in given)
-    contest = DoublingContest(
-        history,
-        first,
-        propose,
-        ((numbers[name], seed) for name, seed in search.pairs()),
-        np.random.default_rng([search.seed, 1]),
-        cutoff=search.cutoff,
-        objective=search.objective,
-        slack=slack,
-        max_pairs=max(MAX_PAIRS, len(names)),
-    )
-    contest.queue.extend(others)
+    contest = DoublingContest(search, history, propose, slack=slack)
+    spelt = {history.number(space.encode(config)): config for config in seeded}
+    contest.queue.extend(spelt)
+    spelt[contest.incumbent] = search.initial
 
     @lru_cache(maxsize=8)
     def config(number: int) -> Config:

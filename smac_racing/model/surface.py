@@ -20,7 +20,7 @@ FITTING_SWEEPS = 6
 MOST_RUNS, MOST_ENTRIES = 20_000, 4_000_000
 TREES = 10
 MIN_LEAF = 2
-TRIED = 5 / 6
+TRIED = 0.5
 
 
 class CostModel:
@@ -46,9 +46,9 @@ class CostModel:
         costs = self._tamed(np.array(history.costs)[rows])
         if costs.min() >= 0:
             values = log_costs(costs)
-            hardness = offsets = _instance_effects(values, configs, instances, ~capped)
+            hardness = offsets = instance_effects(values, configs, instances, ~capped)
         else:
-            hardness = _instance_effects(costs, configs, instances, ~capped)
+            hardness = instance_effects(costs, configs, instances, ~capped)
             excess = costs - hardness[instances]
             excess -= excess.min()
             values, offsets = log_costs(excess + np.median(excess) / 4), np.zeros(len(seen))
@@ -80,11 +80,11 @@ class CostModel:
 
     def _tamed(self, costs: Floats) -> Floats:
         """A failure counts as clearly the worst cost, but not as one that dwarfs all others."""
-        others = costs[costs < self._failure]
+        others = costs[costs != self._failure]
         if not others.size:
             return np.ones_like(costs)
         worst = others.max() + 9 * (np.ptp(others) or abs(others.max()) or 1.0)
-        return np.where(costs < self._failure, costs, min(worst, self._failure))
+        return np.where(costs != self._failure, costs, min(worst, self._failure))
 
 
 def principal_components(features: Floats) -> Floats:
@@ -102,14 +102,16 @@ def principal_components(features: Floats) -> Floats:
     return np.round(scaled @ axes.T * np.sign(axes @ np.sqrt(1 + np.arange(len(axes.T)))), 6)
 
 
-def _instance_effects(
+def instance_effects(
     values: Floats, configs: Integers, instances: Integers, exact: Flags
 ) -> Floats:
     """The instances' terms of the least-squares fit: value = configuration's + instance's."""
     # A capped run, or a configuration's only run, says little about its instance.
     weights = np.where(exact & (np.bincount(configs, exact)[configs] > 1), 1.0, 1e-3)
     of_config, of_instance = np.bincount(configs, weights), np.bincount(instances, weights)
-    effects = np.bincount(instances, weights * values) / of_instance
+    # Starting from the configurations that met most instances saves most of the sweeps.
+    trust = weights * of_config[configs] ** 4
+    effects = np.bincount(instances, trust * values) / np.bincount(instances, trust)
     for _ in range(FITTING_SWEEPS):
         own = np.bincount(configs, weights * (values - effects[instances])) / of_config
         effects = np.bincount(instances, weights * (values - own[configs])) / of_instance

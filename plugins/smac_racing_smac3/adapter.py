@@ -1,0 +1,303 @@
+"""A `Contest` behind SMAC3's intensifier interface."""
+
+from __future__ import annotations
+
+import logging
+import math
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from ConfigSpace import Configuration
+from smac import Callback, Scenario
+from smac.main.exceptions import ConfigurationSpaceExhaustedException
+from smac.runhistory import StatusType, TrialInfo, TrialValue
+
+from smac_racing.errors import InputError, JobError
+from smac_racing.execution.store import Store
+from smac_racing.model.contest import Contest
+from smac_racing.model.history import History, Run
+from smac_racing.runs import Outcome, Status
+from smac_racing_smac3.protected import IntensifierBase
+from smac_racing_smac3.scenarios import NO_INSTANCE, search_of
+
+if TYPE_CHECKING:
+    from smac.main.smbo import SMBO
+
+    from smac_racing.model.history import Floats
+
+log = logging.getLogger(__name__)
+
+CRASHES_TO_STOP = 8
+SELECTOR_TRIES = 32
+STATUSES = {
+    StatusType.SUCCESS: Status.SOLVED,
+    StatusType.TIMEOUT: Status.TIMEOUT,
+    StatusType.MEMORYOUT: Status.MEMOUT,
+    StatusType.CRASHED: Status.CRASHED,
+}
+SMAC_STATUSES = {ours: theirs for theirs, ours in STATUSES.items()}
+
+
+class ContestIntensifier(IntensifierBase):
+    """Whatever the contest knows, it can learn again from the run history: so it resumes."""
+
+    def __init__(
+        self, scenario: Scenario, *, max_config_calls: int, penalty: float, seed: int | None
+    ) -> None:
+        if max_config_calls < 1:
+            raise InputError(f"max_config_calls must be at least 1, not {max_config_calls}")
+        self.scenario, self.max_config_calls = scenario, max_config_calls
+        self.search = search_of(scenario, penalty)
+        self.search.seed = scenario.seed if seed is None else seed
+        self._names = [instance.name for instance in self.search.instances]
+        self._instance_numbers = {name: number for number, name in enumerate(self._names)}
+        super().__init__(scenario, max_config_calls=max_config_calls, seed=seed)
+
+    @abstractmethod
+    def new_contest(self, history: History) -> Contest: ...
+
+    def reset(self) -> None:
+        super().reset()
+        self._contest: Contest | None = None
+        self._saved: dict[str, Any] = {}
+        self._configs: dict[int, Configuration] = {}  # by the contest's number
+        self._numbers: dict[int, int] = {}  # the contest's, by the run history's
+        self._unheard: dict[Configuration, int] = {}  # ours, until their first trial is told
+        self._published: int | None = None
+        self._crashes = 0
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        return super().meta | {"penalty": self.search.objective.penalty}
+
+    @property
+    def uses_seeds(self) -> bool:
+        return True
+
+    @property
+    def uses_budgets(self) -> bool:
+        return False
+
+    @property
+    def uses_instances(self) -> bool:
+        return self.scenario.instances is not None
+
+    @property
+    def uses_cutoffs(self) -> bool:
+        return self.search.objective.cappable
+
+    @property
+    def contest(self) -> Contest:
+        if self._contest is None:
+            self._contest = self.new_contest(History())
+            pairs = self._contest.history.pairs
+            self._pair_numbers = {pair: number for number, pair in enumerate(pairs)}
+            self._restore(self._contest)
+        return self._contest
+
+    def __iter__(self) -> Iterator[TrialInfo]:
+        contest = self.contest
+        for trial in self.runhistory.get_running_trials():  # a run that was killed left these
+            if (pair := self._pair_of(trial)) is not None:
+                contest.expect(Run(self.number(trial.config), pair, contest.cutoff))
+            yield replace(trial, additional_info=self._limits(contest.cutoff))
+        while True:
+            run = contest.ask()
+            self._publish()
+            if run is None:
+                log.info("Every configuration has been judged on every instance and seed.")
+                return
+            yield self._trial(self._config(run.config), run.pair, run.cap)
+
+    def get_trials_of_interest(
+        self, config: Configuration, *, validate: bool = False, seed: int | None = None
+    ) -> list[TrialInfo]:
+        """For `validate`, one trial on each instance: or ten, if there are no instances."""
+        if not validate:
+            return [self._trial(config, pair, math.inf) for pair in range(self.contest.width)]
+        fresh = replace(self.search, seed=1 + self.search.seed + (seed or 0)).pairs()
+        count = len(self._names) if self.uses_instances else 10
+        return [
+            TrialInfo(config, name or None, run_seed, additional_info=self._limits(math.inf))
+            for _, (name, run_seed) in zip(range(count), fresh, strict=False)
+        ]
+
+    def scored(self, info: TrialInfo, value: TrialValue) -> TrialValue:
+        """The trial with its finite cost. A capped one is a TIMEOUT, marked as `capped`."""
+        if "capped" in value.additional_info or value.status == StatusType.RUNNING:
+            return value
+        objective, cutoff = self.search.objective, self.search.cutoff
+        cap = info.additional_info.get("cutoff", cutoff)
+        reported = cost_of(value)
+        status = STATUSES[value.status]
+        if status is Status.SOLVED and not math.isfinite(reported):
+            status = Status.TIMEOUT if reported > 0 and objective.cappable else Status.CRASHED
+        timed = objective.cappable and status is Status.SOLVED
+        cost = objective.cost(Outcome(status, reported if timed else 0, reported), cap, cutoff)
+        if timed and not cost.solved:
+            status = Status.TIMEOUT if reported >= cap else Status.CRASHED
+        marks = {"cutoff": cap, "capped": cost.capped} if cap < cutoff else {}
+        return replace(
+            value,
+            cost=cost.value,
+            status=SMAC_STATUSES[status],
+            additional_info=value.additional_info | marks,
+        )
+
+    def told(self, info: TrialInfo, value: TrialValue) -> None:
+        """Hear of a trial that the run history has just been given."""
+        if value.status == StatusType.RUNNING:
+            return
+        if (scored := self.scored(info, value)) != value:
+            keys = {"instance": info.instance, "seed": info.seed, "budget": info.budget}
+            self.runhistory.add(info.config, **keys, **vars(scored), force_update=True)
+        if self._contest is not None:
+            self._hear(self._contest, info, scored)
+        self._publish()
+        self._crashes += scored.status == StatusType.CRASHED
+        if (
+            self._crashes
+            == min(CRASHES_TO_STOP, self.scenario.n_trials)
+            == self.runhistory.finished
+        ):
+            cause = scored.additional_info.get("traceback") or f"It returned {value.cost}."
+            raise JobError(f"the first {self._crashes} trials all crashed. The last one:\n{cause}")
+
+    def get_callback(self) -> Callback:
+        return _Listener(self)
+
+    def update_incumbents(self, config: Configuration) -> None:
+        """Only winning a duel makes an incumbent."""
+
+    def get_state(self) -> dict[str, Any]:
+        if self._contest is None:
+            return self._saved
+        waiting = {*self._contest.challengers, *self._contest.queue}
+        ids = [theirs for theirs, ours in self._numbers.items() if ours in waiting]
+        return {"width": self._contest.width, "challengers": ids}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self._saved = state
+
+    def get_rejected_configs(self) -> list[Configuration]:
+        self._list_rejected()
+        return super().get_rejected_configs()
+
+    def save(self, filename: str | Path) -> None:
+        self._list_rejected()
+        with Store(Path(filename).parent).replacing(Path(filename).name) as draft:
+            super().save(draft)
+
+    def number(self, config: Configuration) -> int:
+        """The contest's number for a configuration."""
+        known = self.runhistory.config_ids.get(config)
+        if known in self._numbers:
+            return self._numbers[known]
+        if config in self._unheard:  # its values are rounded, so they may encode differently
+            return self._unheard[config]
+        number = self.contest.history.number(self._vector(config))
+        self._configs.setdefault(number, config)
+        return number
+
+    def from_selector(self, history: History, incumbent: int) -> Floats | None:
+        """A proposer that asks the facade's own initial design, model and acquisition function."""
+        try:
+            for _, config in zip(range(SELECTOR_TRIES), self.config_generator, strict=False):
+                if (vector := self._vector(config)) not in history:
+                    self._configs[history.number(vector)] = config
+                    return vector
+        except ConfigurationSpaceExhaustedException:
+            pass
+        return None
+
+    def origin(self, number: int) -> str:
+        """Of a configuration that SMAC3 did not make."""
+        return "Initial Design: Default"
+
+    def _vector(self, config: Configuration) -> Floats:
+        space = self.search.space
+        return space.encode({name: space[name].value(value) for name, value in config.items()})
+
+    def _config(self, number: int) -> Configuration:
+        if number not in self._configs:
+            values = self.search.space.decode(self.contest.history.vectors[number])
+            config = Configuration(self.scenario.configspace, values, origin=self.origin(number))
+            self._configs[number], self._unheard[config] = config, number
+        return self._configs[number]
+
+    def _trial(self, config: Configuration, pair: int, cap: float) -> TrialInfo:
+        instance, seed = self.contest.history.pairs[pair]
+        name = self._names[instance] if self.uses_instances else None
+        return TrialInfo(config, name, seed, additional_info=self._limits(cap))
+
+    def _limits(self, cap: float) -> dict[str, float]:
+        return {"cutoff": min(cap, self.search.cutoff)} if self.uses_cutoffs else {}
+
+    def _instance_of(self, trial: TrialInfo) -> int:
+        name = NO_INSTANCE if trial.instance is None else trial.instance
+        if name not in self._instance_numbers:
+            raise InputError(f"a trial was told for {name!r}, an instance that the scenario lacks")
+        return self._instance_numbers[name]
+
+    def _pair_of(self, trial: TrialInfo) -> int | None:
+        seed = 0 if self.scenario.deterministic else trial.seed
+        return None if seed is None else self._pair_numbers.get((self._instance_of(trial), seed))
+
+    def _hear(self, contest: Contest, trial: TrialInfo, value: TrialValue) -> None:
+        known, theirs = len(contest.history.vectors), self.runhistory.get_config_id(trial.config)
+        if (number := self._numbers.get(theirs)) is None:
+            number = self._numbers[theirs] = self.number(trial.config)
+            self._unheard.pop(trial.config, None)
+        if number == known and not self._saved:  # the user's own, told without being asked for
+            contest.queue.append(number)
+        cost, capped = cost_of(value), value.additional_info.get("capped", False)
+        if (pair := self._pair_of(trial)) is None:
+            contest.history.remember(number, self._instance_of(trial), cost, capped)
+        else:
+            contest.tell(number, pair, cost, capped)
+
+    def _restore(self, contest: Contest) -> None:
+        history = self.runhistory
+        for key, value in history.items():
+            trial = TrialInfo(history.get_config(key.config_id), key.instance, key.seed)
+            if value.status != StatusType.RUNNING:
+                self._hear(contest, trial, self.scored(trial, value))
+        if (incumbent := self.get_incumbent()) is not None:
+            contest.incumbent = self._published = self.number(incumbent)
+        waiting = [history.get_config(each) for each in self._saved.get("challengers", ())]
+        waiting += history.get_running_configs()
+        contest.queue.extend(dict.fromkeys(map(self.number, waiting)))
+        contest.widen(self._saved.get("width", 0))
+        self._saved = {}
+
+    def _publish(self) -> None:
+        contest = self.contest
+        if contest.incumbent != self._published and contest.history.exact[contest.incumbent]:
+            self._published = contest.incumbent
+            self.set_incumbent(self._config(contest.incumbent))
+            cost, runs = contest.history.mean(contest.incumbent), contest.history.runs
+            log.info(f"New incumbent after {runs} trials, with a mean cost of {cost:.4g}")
+
+    def _list_rejected(self) -> None:
+        if (contest := self._contest) is not None:
+            alive = {contest.incumbent, *contest.challengers, *contest.queue}
+            self.set_rejected(
+                [theirs for theirs, ours in self._numbers.items() if ours not in alive]
+            )
+
+
+def cost_of(value: TrialValue) -> float:
+    """SMAC3 takes one objective's cost bare or in a list. None becomes NaN."""
+    return float(np.array(value.cost, dtype=float).item())
+
+
+class _Listener(Callback):
+    def __init__(self, intensifier: ContestIntensifier) -> None:
+        self.intensifier = intensifier
+
+    def on_tell_end(self, smbo: SMBO, info: TrialInfo, value: TrialValue) -> None:
+        self.intensifier.told(info, value)

@@ -1,0 +1,210 @@
+"""`AlgorithmConfigurationFacade`, made for runtime tuning."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING, Any, Literal
+
+from ConfigSpace import Configuration
+from smac import Scenario
+from smac.runhistory.encoder import RunHistoryEncoder
+from smac.runner import AbstractRunner
+from smac.runner.target_function_script_runner import TargetFunctionScriptRunner
+
+from smac_racing.aclib.pcs import write_pcs
+from smac_racing.errors import InputError, JobError
+from smac_racing.execution.journal import digest
+from smac_racing.execution.store import Store
+from smac_racing.objective import Objective
+from smac_racing.protocol.result import Result
+from smac_racing.protocol.subject import code_digest
+from smac_racing.space import Space
+from smac_racing_smac3.adapter import cost_of
+from smac_racing_smac3.intensifiers import CappingIntensifier
+from smac_racing_smac3.jobs import ONE_BY_ONE, names_of, protocol_of
+from smac_racing_smac3.optimizer import RacingOptimizer
+from smac_racing_smac3.own_timeout import refuse_own_timeout
+from smac_racing_smac3.protected import FacadeBase
+from smac_racing_smac3.runner import ParallelRunner, SupervisedRunner
+from smac_racing_smac3.scenarios import objective_of
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+# Given any of these, challengers come from SMAC3's selector instead of ours.
+SELECTOR_PARTS = (
+    "model",
+    "acquisition_function",
+    "acquisition_maximizer",
+    "random_design",
+    "runhistory_encoder",
+    "config_selector",
+)
+JOB_FOLDER = "racing"
+Location = str | os.PathLike[str]
+
+
+class RacingFacade(FacadeBase):
+    """Takes `AlgorithmConfigurationFacade`'s arguments, and searches as `--configurator smac` does.
+
+    `scenario.runtime_cutoff` is the limit of each run, and makes the cost a runtime that is capped
+    adaptively. `warm_start` names output folders of earlier runs.
+
+    With any argument from `intermediate_instances` to `test_cutoff`, `optimize()` carries out the
+    whole protocol: several searches, a race and a verdict, which it leaves in `result`.
+    """
+
+    optimizer_class = RacingOptimizer
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        target_function: Callable[..., Any] | str | AbstractRunner | None = None,
+        *,
+        intermediate_instances: Iterable[Any] | None = None,
+        test_instances: Iterable[Any] | None = None,
+        runs: int | None = None,
+        validation: str | None = None,
+        validation_cutoff: float | None = None,
+        test_cutoff: float | None = None,
+        check_timeout: bool = True,
+        warm_start: Location | Iterable[Location] = (),
+        penalty: float = 10.0,
+        overwrite: bool = False,
+        dask_client: Client | None = None,
+        logging_level: int | Path | Literal[False] | None = None,
+        **components: Any,
+    ) -> None:
+        places = [warm_start] if isinstance(warm_start, str | os.PathLike) else warm_start
+        earlier = [Path(place).absolute() for place in places]
+        components = {name: part for name, part in components.items() if part not in (None, [])}
+        self.result: Result | None = None
+        self._function = target_function if callable(target_function) else None
+        self._objective, self._check_timeout = objective_of(scenario, penalty), check_timeout
+        self._protocol: Callable[[Path], Result] | None = None
+        choices: dict[str, Any] = {
+            "runs": runs,
+            "validation": validation,
+            "validation_cutoff": validation_cutoff,
+            "test_cutoff": test_cutoff,
+        }
+        lists = intermediate_instances, test_instances
+        if any(each is not None for each in (*lists, *choices.values())):
+            if components:
+                cause = f"the whole protocol cannot use {', '.join(components)}"
+                raise InputError(cause, remedy=ONE_BY_ONE)
+            self._protocol = protocol_of(
+                scenario, self._function, *lists, self._objective, earlier, dask_client, **choices
+            )
+        components = _with_our_components(scenario, components, earlier, penalty)
+        self.runner = _serial_runner(scenario, target_function, components, self._objective)
+        if self.runner and (dask_client or scenario.n_workers > 1):
+            self.runner = ParallelRunner(scenario, self.runner, dask_client)
+        super().__init__(scenario, overwrite=overwrite, logging_level=logging_level, **components)
+        if overwrite and (scenario.output_directory / JOB_FOLDER / "job.json").exists():
+            with Store(scenario.output_directory / JOB_FOLDER).locked():
+                shutil.rmtree(scenario.output_directory / JOB_FOLDER)
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        """SMAC3 overlooks a changed space, and a changed constant in the target."""
+        space = write_pcs(Space.from_configspace(self.scenario.configspace))
+        target = self._function and code_digest(self._function)
+        return super().meta | {"space": digest(space.encode()), "target": target}
+
+    def optimize(
+        self, *, data_to_scatter: dict[str, Any] | None = None
+    ) -> Configuration | list[Configuration]:
+        """The incumbent; or after the whole protocol, the configuration that it recommends."""
+        if data_to_scatter is not None:
+            raise InputError("data_to_scatter is not supported", remedy="Use functools.partial")
+        if self._protocol is None:
+            with self._workers():
+                return super().optimize()
+        folder = self.scenario.output_directory / JOB_FOLDER
+        self.result = self._protocol(folder)
+        if self._check_timeout:
+            refuse_own_timeout(Store(folder), self._objective)
+        if self.result.best is None:
+            raise JobError("both the winner and the default gave wrong answers")
+        return Configuration(self.scenario.configspace, dict(self.result.best), origin="Racing")
+
+    def validate(
+        self,
+        config: Configuration,
+        *,
+        seed: int | None = None,
+        instances: Iterable[Any] | None = None,
+    ) -> float:
+        """The mean of `costs`."""
+        return fmean(cost for _, cost in self.costs(config, seed=seed, instances=instances))
+
+    def costs(
+        self,
+        config: Configuration,
+        *,
+        seed: int | None = None,
+        instances: Iterable[Any] | None = None,
+    ) -> list[tuple[str | None, float]]:
+        """Run a configuration once on each of `instances`, by default the scenario's."""
+        if (runner := self.runner) is None:
+            raise InputError("this facade has no target function to validate with")
+        scenario = self.scenario
+        if instances is not None:
+            scenario = replace(scenario, instances=names_of(instances), instance_features=None)
+        judge = CappingIntensifier(scenario, penalty=self._objective.penalty)
+        with self._workers():
+            for trial in judge.get_trials_of_interest(config, validate=True, seed=seed):
+                runner.submit_trial(trial)
+            while runner.is_running():
+                runner.wait()
+        places = {name: place for place, name in enumerate(scenario.instances or ())}
+        results = sorted(
+            runner.iter_results(), key=lambda run: places.get(run[0].instance or "", 0)
+        )
+        return [(info.instance, cost_of(judge.scored(info, value))) for info, value in results]
+
+    def _workers(self) -> AbstractContextManager[None]:
+        return self.runner.workers() if isinstance(self.runner, ParallelRunner) else nullcontext()
+
+
+def _with_our_components(
+    scenario: Scenario, given: dict[str, Any], earlier: list[Path], penalty: float
+) -> dict[str, Any]:
+    # SMAC3's forest fails on the principal components that it takes by default.
+    ours: dict[str, Any] = {"model": FacadeBase.get_model(scenario, pca_components=None)}  # type: ignore[arg-type]
+    if "intensifier" in given:
+        if earlier:
+            raise InputError("warm_start needs RacingFacade's own intensifier")
+        return ours | given
+    own_model, first = given.keys().isdisjoint(SELECTOR_PARTS), []
+    if own_model:
+        first = given["initial_design"].select_configurations() if "initial_design" in given else []
+        # Unused, and would advise features that our model can do without.
+        ours["runhistory_encoder"] = RunHistoryEncoder(Scenario(scenario.configspace))
+    ours["intensifier"] = CappingIntensifier(
+        scenario, own_model=own_model, first=first, earlier=earlier, penalty=penalty
+    )
+    return ours | given
+
+
+def _serial_runner(
+    scenario: Scenario,
+    target: Callable[..., Any] | str | AbstractRunner | None,
+    components: dict[str, Any],
+    objective: Objective,
+) -> AbstractRunner | None:
+    if isinstance(target, str):
+        wanted = ("seed", "instance") if scenario.instances else ("seed",)
+        return TargetFunctionScriptRunner(target, scenario, list(wanted))
+    if not callable(target):
+        return target
+    if components["intensifier"].uses_budgets:
+        raise InputError("RacingFacade passes no budget to a target", remedy="Use a stock facade")
+    return SupervisedRunner(scenario, target, objective)

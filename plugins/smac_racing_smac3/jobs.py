@@ -1,0 +1,107 @@
+"""A SMAC3 scenario and its target as the subject of one of our jobs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from smac_racing.errors import InputError
+from smac_racing.execution.cluster import Workers
+from smac_racing.objective import Objective
+from smac_racing.problem import Features, Problem, Settings
+from smac_racing.protocol.job import run_job
+from smac_racing.protocol.result import Result
+from smac_racing.protocol.subject import Subject
+from smac_racing.runs import Instance
+from smac_racing.space import Space
+from smac_racing_smac3.scenarios import budget_of, cutoff_of, features_of, megabytes_of
+
+if TYPE_CHECKING:
+    from distributed import Client
+    from smac import Scenario
+
+
+ONE_BY_ONE = "Optimize a facade for each seed, and give them to validate()"
+
+
+def protocol_of(
+    scenario: Scenario,
+    target: Callable[..., Any] | None,
+    intermediate: Iterable[Any] | None,
+    test: Iterable[Any] | None,
+    objective: Objective,
+    earlier: list[Path],
+    client: Client | None,
+    **choices: Any,
+) -> Callable[[Path], Result]:
+    """The whole protocol as a function of its folder. `choices` are fields of `Settings`."""
+    if target is None or not scenario.instances:
+        cause = "the whole protocol needs a Python function and a scenario with instances"
+        raise InputError(cause, remedy=ONE_BY_ONE)
+    if len(earlier) > 1:
+        remedy = "Give one folder that holds them all"
+        raise InputError("the whole protocol takes one warm_start folder", remedy=remedy)
+    lists = [() if each is None else each for each in (intermediate, test)]
+    cutoff, count = cutoff_of(scenario), scenario.n_workers
+    subject = subject_of(
+        scenario, target, *lists, objective=objective, cutoff=cutoff, workers=count
+    )
+    options = {"smac.warm_start": str(earlier[0])} if earlier else {}
+    if scenario.adaptive_capping_slackfactor is not None:
+        options["smac.slack"] = str(scenario.adaptive_capping_slackfactor)
+    settings = Settings(options=options, seed=scenario.seed, budget=budget_of(scenario), **choices)
+    return lambda folder: run_job(subject, settings, folder, workers_of(count, client))
+
+
+def subject_of(
+    scenario: Scenario,
+    target: Callable[..., Any],
+    intermediate: Iterable[Any],
+    test: Iterable[Any],
+    *,
+    objective: Objective,
+    cutoff: float,
+    workers: int,
+) -> Subject:
+    """As in SMAC3, the target gets each instance as a string."""
+    sets = [names_of(each) for each in (scenario.instances or (), intermediate, test)]
+    if not sets[0] and not sets[1]:
+        raise InputError("there are no instances to race on", remedy="Give intermediate instances")
+    if leaked := set(sets[2]) & {*sets[0], *sets[1]}:
+        cause = f"the test instance {min(leaked)} is also a training or intermediate one"
+        raise InputError(cause, remedy="The verdict needs instances that nothing earlier has seen")
+    features = None
+    if (
+        values := features_of(scenario, known := list(scenario.instance_features or ()))
+    ) is not None:
+        columns = tuple(f"feature {number + 1}" for number in range(values.shape[1]))
+        features = Features(columns, tuple(known), values)
+    training, racing, testing = (tuple(map(Instance, names)) for names in sets)
+    problem = Problem(
+        space=Space.from_configspace(scenario.configspace),
+        training=training,
+        intermediate=racing,
+        test=testing,
+        cutoff=cutoff,
+        objective=objective,
+        deterministic=scenario.deterministic,
+        features=features,
+    )
+    return Subject.of_python(
+        target,
+        problem,
+        configspace=scenario.configspace,
+        memory_limit=megabytes_of(scenario),
+        slots=workers,
+    )
+
+
+def workers_of(count: int, client: Client | None) -> Workers:
+    return Workers(client=client) if client else Workers(count=count)
+
+
+def names_of(instances: Iterable[Any]) -> list[str]:
+    if isinstance(instances, str):
+        raise InputError(f"instances must be a list, not the text {instances!r:.200}")
+    return list(dict.fromkeys(map(str, instances)))

@@ -1,0 +1,92 @@
+"""SMAC3's main loop, with an output folder that survives a kill and never asks a question."""
+
+from __future__ import annotations
+
+import json
+import logging
+import time
+from typing import Any
+
+from ConfigSpace import Configuration
+from smac import Scenario
+from smac.runhistory import TrialInfo, TrialValue
+
+from smac_racing.errors import InputError
+from smac_racing.execution.store import Store
+from smac_racing_smac3.adapter import ContestIntensifier
+from smac_racing_smac3.protected import OptimizerBase
+
+log = logging.getLogger(__name__)
+
+# Each save rewrites every trial, so `optimize` saves only as often as keeps that to this share.
+SAVING_SHARE = 0.02
+# A run may go on with other values of these. SMAC3 sizes the initial design by the budget.
+BUDGETS = ("n_trials", "walltime_limit", "cputime_limit", "n_workers", "initial_design")
+MAY_CHANGE = (*BUDGETS, "output_directory")
+UNSTATED_TRIALS = 100
+
+
+class RacingOptimizer(OptimizerBase):
+    _optimizing = False
+    _next_save = 0.0
+
+    def open_folder(self, *, overwrite: bool) -> None:
+        store = Store(self.scenario.output_directory)
+        if not overwrite and self.exists(store.folder):
+            # SMAC3's loaders would take a damaged file for an empty one.
+            history, _ = store.read("runhistory.json"), store.read("intensifier.json")
+            if history["stats"]["finished"]:
+                self._refuse_changes(store)
+                store.read("optimization.json")
+                self.load()
+                self.reopen()
+        with store.replacing("scenario.json") as draft:
+            draft.write_text(json.dumps(Scenario.make_serializable(self.scenario), indent=4))
+        with store.replacing("configspace.json") as draft:
+            self.scenario.configspace.to_json(draft)
+        self.save()
+
+    def optimize(
+        self, *, data_to_scatter: dict[str, Any] | None = None
+    ) -> Configuration | list[Configuration]:
+        self._optimizing = True
+        try:
+            incumbent = super().optimize(data_to_scatter=data_to_scatter)
+        finally:
+            self._optimizing = False
+        timed = min(self.scenario.walltime_limit, self.scenario.cputime_limit) < float("inf")
+        if timed and self.runhistory.submitted == self.scenario.n_trials == UNSTATED_TRIALS:
+            log.warning(
+                "The run ended at n_trials=100, SMAC3's default, and not at its time limit."
+            )
+        return incumbent
+
+    def tell(self, info: TrialInfo, value: TrialValue, save: bool = True) -> None:
+        if isinstance(self.intensifier, ContestIntensifier):
+            value = self.intensifier.scored(info, value)
+        due = not self._optimizing or time.monotonic() >= self._next_save
+        super().tell(info, value, save=save and due)
+
+    def save(self) -> None:
+        began, store = time.process_time(), Store(self.scenario.output_directory)
+        # In this order, no file names a configuration that the run history lacks.
+        with store.replacing("runhistory.json") as draft:
+            self.runhistory.save(draft)
+        with store.replacing("intensifier.json") as draft:
+            self.intensifier.save(draft)
+        times = ("used_walltime", "used_target_function_walltime", "used_target_function_cputime")
+        facts = {name: getattr(self, name) for name in times}
+        store.write(
+            "optimization.json", facts | {"last_update": time.time(), "finished": self.finished}
+        )
+        self._next_save = time.monotonic() + (time.process_time() - began) / SAVING_SHARE
+
+    def _refuse_changes(self, store: Store) -> None:
+        stored, now = store.read("scenario.json") or {}, Scenario.make_serializable(self.scenario)
+        before, after = (self.settings_in(each) for each in (stored, now))
+        if changed := [k for k in after if k not in MAY_CHANGE and before.get(k) != after[k]]:
+            raise InputError(
+                f"the run stored here differs in: {', '.join(changed)}",
+                store.folder,
+                remedy="Undo the change to resume it, give another name, or pass overwrite=True",
+            )

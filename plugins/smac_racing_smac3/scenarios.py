@@ -1,0 +1,87 @@
+"""What a SMAC3 scenario means in our terms."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NoReturn
+
+import numpy as np
+
+from smac_racing.errors import InputError
+from smac_racing.objective import Objective
+from smac_racing.runs import Instance
+from smac_racing.search import Budget, Search
+from smac_racing.space import Space
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from smac import Scenario
+
+NO_INSTANCE = ""  # stands for SMAC3's None
+
+
+def objective_of(scenario: Scenario, penalty: float = 10.0) -> Objective:
+    """As in SMAC3, the cost is a runtime if the scenario asks for a cutoff or for capping."""
+    if scenario.count_objectives() > 1:
+        cause = f"racing needs one objective, and the scenario has {scenario.objectives}"
+        raise InputError(cause, remedy="Combine them into one cost in the target function")
+    if not 1 <= penalty < math.inf:
+        raise InputError(f"the penalty must be a number of at least 1, not {penalty}")
+    timed = scenario.runtime_cutoff is not None or scenario.adaptive_capping
+    crash_cost = float(np.ravel(scenario.crash_cost)[0])
+    crash_cost = crash_cost if math.isfinite(crash_cost) else Objective().crash_cost
+    return Objective("runtime" if timed else "quality", penalty, crash_cost)
+
+
+def cutoff_of(scenario: Scenario) -> float:
+    """The limit of one run."""
+    given = scenario.runtime_cutoff, scenario.trial_walltime_limit
+    limits = [float(limit) for limit in given if limit is not None]
+    if not all(limit > 0 for limit in limits):
+        raise InputError(f"runtime_cutoff and trial_walltime_limit must be positive, not {given}")
+    return min(limits, default=math.inf)
+
+
+def budget_of(scenario: Scenario) -> Budget:
+    return Budget(scenario.cputime_limit, scenario.walltime_limit, scenario.n_trials)
+
+
+def megabytes_of(scenario: Scenario) -> float | None:
+    """SMAC3 takes bytes, or an amount and its unit."""
+    limit = scenario.trial_memory_limit
+    amount, unit = limit if isinstance(limit, tuple | list) else (limit, "B")
+    return amount and amount * 1024.0 ** (("B", "KB", "MB", "GB").index(unit.upper()) - 2)
+
+
+def features_of(scenario: Scenario, names: Sequence[str]) -> NDArray[np.float64] | None:
+    """A row for each name. An instance that has no features gets NaN."""
+    given = scenario.instance_features or {}
+    if not (width := scenario.count_instance_features()):
+        return None
+    return np.array([given.get(name, [math.nan] * width) for name in names], dtype=np.float64)
+
+
+def search_of(scenario: Scenario, penalty: float = 10.0) -> Search:
+    """The scenario's problem. SMAC3's optimizer runs the target and keeps to the budget."""
+    if scenario.instances == []:
+        raise InputError("the scenario's list of instances is empty", remedy="Give None for none")
+    space = Space.from_configspace(scenario.configspace)
+    names = list(dict.fromkeys(scenario.instances or [NO_INSTANCE]))
+    seeds = (0,) if scenario.deterministic else ()  # a script may hand its seed to NumPy
+    return Search(
+        space=space,
+        instances=[Instance(name, seeds=seeds) for name in names],
+        run=_not_ours_to_run,
+        budget=budget_of(scenario),
+        cutoff=cutoff_of(scenario),
+        initial=space.default,
+        seed=scenario.seed,
+        objective=objective_of(scenario, penalty),
+        deterministic=scenario.deterministic,
+        features=features_of(scenario, names),
+    )
+
+
+def _not_ours_to_run(*request: object) -> NoReturn:
+    raise AssertionError("SMAC3's runner runs the trials of a facade")

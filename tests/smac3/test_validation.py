@@ -1,0 +1,106 @@
+import argparse
+import subprocess
+
+import pytest
+import smac3_targets as toy
+from smac import RandomFacade
+
+from smac_racing.errors import InputError
+from smac_racing.execution.journal import Record
+from smac_racing.runs import Outcome, Status
+from smac_racing_smac3 import add_validation_options, validate, validation_options
+from smac_racing_smac3.own_timeout import own_timeout
+
+INTERMEDIATE = [f"i{size}" for size in range(30, 42)]
+TEST = [f"i{size}" for size in range(90, 98)]
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder, facades = tmp_path_factory.mktemp("smac3_output"), []
+    for seed in range(3):
+        scenario = toy.scenario(folder, seed=seed, n_trials=14)
+        facades.append(RandomFacade(scenario, toy.runtime, logging_level=False))
+        facades[-1].optimize()
+    return folder, facades
+
+
+def test_facades_and_their_folders_give_the_same_winner_and_verdict(finished):
+    folder, facades = finished
+    best = min((each.intensifier.get_incumbent() for each in facades), key=toy.slowness)
+    for runs in (facades, folder, [each.scenario.output_directory for each in facades]):
+        result = validate(runs, toy.with_cutoff, INTERMEDIATE, test_instances=TEST, cutoff=20)
+        assert result.best == pytest.approx(dict(best))
+        assert result.eliminated
+        expected = toy.slowness(toy.space().get_default_configuration()) / toy.slowness(best)
+        assert result.test.speedup == pytest.approx(expected, rel=0.15)
+
+
+def test_a_target_without_a_cutoff_is_stopped_from_outside(finished):
+    def target(config, instance):
+        while config["x"] == 0.9 and instance == "i90":
+            pass
+        return 0.01
+
+    result = validate(
+        finished[1][0], target, ["i1"], test_instances=["i90"], cutoff=0.1, test_cutoff=0.1
+    )
+    assert result.test.default == pytest.approx(1.0)
+
+
+def raises(config, instance):
+    subprocess.run(["sleep", "0" if instance == "i30" else "5"], timeout=0.02, check=True)
+    return 0.01
+
+
+def returns_the_limit(config, instance, seed, cutoff):
+    return min(toy.runtime(config, instance, seed), 0.6)
+
+
+def returns_a_penalty(config, instance, seed, cutoff):
+    seconds = toy.runtime(config, instance, seed)
+    return seconds if seconds < 3 else 30
+
+
+@pytest.mark.parametrize("target", [raises, returns_the_limit, returns_a_penalty])
+def test_a_timeout_of_the_scripts_own_is_caught(finished, target):
+    instances = INTERMEDIATE[:2] if target is raises else INTERMEDIATE
+    with pytest.raises(InputError, match="stop by itself"):
+        validate(finished[1][:2], target, instances, cutoff=20)
+
+
+def test_a_timeout_that_the_script_only_times_shows_as_a_ceiling():
+    def found(walls):
+        outcomes = [Outcome(Status.SOLVED, wall, wall_seconds=wall) for wall in walls]
+        runs = [
+            Record("", f"c{n % 2}", f"i{n}", 0, 60, o, "", 0, False) for n, o in enumerate(outcomes)
+        ]
+        return own_timeout(runs, 10)
+
+    assert found([1, 3, 5.002, 5.004, 5.003, 5.01, 5.006, 5.4]) == pytest.approx(5, rel=0.01)
+    assert found([1, 3, 5.002, 5.004, 5.003, 5.01, 5.006, 9]) is None
+    assert found([4.1, 4.3, 4.5, 4.6, 4.7, 4.8, 4.9, 5]) is None
+    assert found([60.01] * 8) is None
+
+
+def test_our_own_cutoff_is_not_taken_for_the_scripts(finished):
+    result = validate(finished[1], toy.with_cutoff, INTERMEDIATE, cutoff=3, test_cutoff=3)
+    assert result.test.default > 10
+
+
+def test_flags_override_the_scripts_defaults(finished, tmp_path):
+    parser = argparse.ArgumentParser()
+    add_validation_options(parser)
+    (tmp_path / "list.txt").write_text("\n".join(INTERMEDIATE))
+    flags = ["--validation", "TE-SI", "--intermediate-instance-file", str(tmp_path / "list.txt")]
+    options = validation_options(parser.parse_args(flags), instances=["i1"], cutoff=20)
+    result = validate(finished[0], toy.with_cutoff, **options)
+    assert (result.validation, len(result.stages)) == ("te-si", len(INTERMEDIATE))
+
+
+def test_what_has_not_run_is_refused(tmp_path):
+    with pytest.raises(InputError, match="no SMAC3 run"):
+        validate(tmp_path, toy.runtime, INTERMEDIATE)
+    fresh = RandomFacade(toy.scenario(tmp_path), toy.runtime, logging_level=False)
+    with pytest.raises(InputError, match="no incumbent"):
+        validate(fresh, toy.runtime, INTERMEDIATE)
