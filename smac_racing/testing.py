@@ -93,7 +93,9 @@ def check_configurator(
 class _Trial:
     """One configurator run on a simulated solver, which checks each call that it gets."""
 
-    def __init__(self, space: str, *, crashing: bool = False, **changes: Any) -> None:
+    def __init__(
+        self, space: str, *, crashing: bool = False, cutoff: float = _CUTOFF, **changes: Any
+    ) -> None:
         parsed = parse_pcs(space, "contract.pcs")
         self.crashing = crashing
         self.calls: list[tuple[str, str, int, float]] = []
@@ -105,7 +107,8 @@ class _Trial:
             run=self.run,
             budget=Budget(runs=_RUNS),
             initial=parsed.configuration(start),
-            **{"cutoff": _CUTOFF} | changes,
+            cutoff=cutoff,
+            **changes,
         )
 
     def run(self, config: Config, instance: str, seed: int, cap: float) -> Outcome:

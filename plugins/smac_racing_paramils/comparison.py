@@ -13,10 +13,11 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import islice
 
-from smac_racing.runs import Config
 from smac_racing.search import Search
+from smac_racing_paramils.grid import Grid, Point
 from smac_racing_paramils.settings import Settings
 
 # A cap lies just past its bound, so that a tie is seen as one whatever the rounding.
@@ -28,7 +29,7 @@ CAP_MARGIN_SHARE = 1e-9
 class Record:
     """What is known of one configuration."""
 
-    config: Config
+    point: Point
     level: int = 0
     totals: list[float] = field(default_factory=lambda: [0.0])  # of its first 0, 1, ... runs
     floor: float = 0.0  # what its next run costs at least, if that was capped
@@ -37,14 +38,15 @@ class Record:
 class Judge:
     """Compares configurations and keeps the incumbent, which is always at the highest level."""
 
-    def __init__(self, search: Search, settings: Settings, first: Record) -> None:
+    def __init__(self, search: Search, grid: Grid, settings: Settings) -> None:
         self.search = search
+        self.config = lru_cache(maxsize=8)(grid.config)  # a point is a tenth of the size
         self.pairs = list(islice(search.pairs(), settings.max_runs))
         self.step = 1 if settings.approach == "focused" else len(self.pairs)
         self.capping = settings.capping != "none" and search.objective.cappable
         self.aggressive = self.capping and settings.capping == "aggressive"
         self.bound_multiplier = settings.bound_multiplier
-        self.incumbent = first
+        self.incumbent = Record(grid.start)
         self.promotions = 0
         self.bonus = 0
 
@@ -58,12 +60,11 @@ class Judge:
         if record is best or record.level > best.level:
             best.level = record.level
             self._within(best, best.level, math.inf)
-            self.search.report(best.config, best.totals[best.level] / best.level)
+            self._crown(best)
         if record is not best and record.level == best.level:
             bound = best.totals[best.level]
             if self._within(record, record.level, bound) and record.totals[record.level] < bound:
-                self.incumbent = record
-                self.search.report(record.config, record.totals[record.level] / record.level)
+                self._crown(record)
 
     def better(self, new: Record, old: Record) -> bool:
         """Whether `new` is at least as good, after one more step for whichever has had fewer."""
@@ -92,6 +93,10 @@ class Judge:
             self.promote(record)
         self.bonus = 0
 
+    def _crown(self, record: Record) -> None:
+        self.incumbent = record
+        self.search.report(self.config(record.point), record.totals[record.level] / record.level)
+
     def _no_worse(self, new: Record, old: Record, level: int) -> bool:
         limit = math.inf
         if self.aggressive:
@@ -112,7 +117,8 @@ class Judge:
                 if totals[-1] + record.floor > bound:
                     return False
                 cap = bound - totals[-1] + CAP_MARGIN_SECONDS + CAP_MARGIN_SHARE * bound
-            cost = self.search.evaluate(record.config, *self.pairs[len(totals) - 1], cap)
+            instance, seed = self.pairs[len(totals) - 1]
+            cost = self.search.evaluate(self.config(record.point), instance, seed, cap)
             if cost.capped:
                 record.floor = cost.value
                 return False

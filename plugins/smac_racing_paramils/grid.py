@@ -102,7 +102,7 @@ class Grid:
         vector = self.space.encode(
             {p.name: config.get(p.name, p.default) for p in self.space.parameters}
         )
-        return np.nanargmin(abs(self.positions - vector), axis=0).astype(np.int32)
+        return np.array(np.nanargmin(abs(self.positions - vector), axis=0), dtype=np.int32)
 
     def legal(self, rows: Places) -> list[Point]:
         """The points of those rows of places that are not forbidden."""

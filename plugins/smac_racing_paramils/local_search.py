@@ -34,12 +34,12 @@ class LocalSearch:
     def __init__(self, search: Search, grid: Grid, settings: Settings) -> None:
         self.grid, self.settings = grid, settings
         self.rng = np.random.default_rng([search.seed, 1])
-        self.records: dict[Point, Record] = {}
-        self.judge = Judge(search, settings, self.record(grid.start))
+        self.judge = Judge(search, grid, settings)
+        self.records = {grid.start: self.judge.incumbent}
 
     def record(self, point: Point) -> Record:
         if point not in self.records:
-            self.records[point] = Record(self.grid.config(point))
+            self.records[point] = Record(point)
         return self.records[point]
 
     def run(self) -> None:

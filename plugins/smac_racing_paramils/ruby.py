@@ -26,12 +26,18 @@ SCRIPT = "param_ils_2_3_run.rb"
 CAP_PRECISION_SECONDS = 2e-5  # Ruby rounds each cap down, the cutoff too
 IDLE_LIMIT = 500  # iterations in a row that need no run; Ruby itself would go on for ever
 SHOWN_LINES = 8
+MAX_PARAMETERS = 1000  # it copies every parameter for every neighbour, at every step
 
 
 class RubyParamILS:
     """Your own copy of ParamILS 2.3 in Ruby, named by --option paramils.path=FOLDER."""
 
     def prepare(self, space: Space, options: Mapping[str, str]) -> list[str]:
+        if len(space.names) > MAX_PARAMETERS:
+            raise InputError(
+                f"Ruby ParamILS is too slow for more than {MAX_PARAMETERS:,} parameters",
+                remedy="Use --configurator paramils",
+            )
         return [*describe_plan(space, options), f"the original: {_program(options)[-1]}"]
 
     def __call__(self, search: Search, /) -> None:

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,8 +50,8 @@ class Settings:
         )
 
 
-@dataclass(eq=False)
-class Candidate:
+class Candidate(NamedTuple):
+    key: bytes
     vector: Floats
     config: Config
 
@@ -76,9 +77,9 @@ class Iterations:
         self.rng = np.random.default_rng([search.seed, 1])
         self.costs = KnownCosts(search, MAX_PAIRS)
         self.seen = 0  # every elite has run on this many pairs
-        first = Candidate(search.space.encode(search.initial), search.initial)
-        self.known = {_key(first.vector): first}
-        self.elites = [first]
+        start = search.space.encode(search.initial)
+        self.elites = [Candidate(_key(start), start, search.initial)]
+        self.tried = {_key(start)}
 
     def run(self) -> None:
         self.search.report(self.search.initial, self.cost(self.elites[0], 0, math.inf).value)
@@ -101,15 +102,14 @@ class Iterations:
         space, wanted = self.search.space, self.settings.newcomers
         parents = np.array([elite.vector for elite in self.elites])
         near = sample_around(space, parents, 4 * wanted, self.spent(), self.rng)
-        drawn = {key: vector for vector in near if (key := _key(vector)) not in self.known}
+        drawn = {key: vector for vector in near if (key := _key(vector)) not in self.tried}
         if not drawn:
             drawn = {_key(vector): vector for vector in space.sample(self.rng, wanted)}
-        chosen = []
-        for key, vector in islice(drawn.items(), wanted):
-            if key not in self.known:
-                self.known[key] = Candidate(vector, space.decode(vector))
-            chosen.append(self.known[key])
-        return [candidate for candidate in chosen if candidate not in self.elites]
+        for elite in self.elites:
+            drawn.pop(elite.key, None)
+        keys = list(islice(drawn, wanted))
+        self.tried.update(keys)
+        return [Candidate(key, drawn[key], space.decode(drawn[key])) for key in keys]
 
     def race(self, candidates: list[Candidate]) -> None:
         """Race on one new pair, then the old ones shuffled, then more new ones while in doubt."""
@@ -139,7 +139,7 @@ class Iterations:
         search.report(self.elites[0].config, means.min())
 
     def cost(self, candidate: Candidate, pair: int, cap: float) -> Cost:
-        return self.costs.cost(candidate, candidate.config, pair, cap)
+        return self.costs.cost(candidate.key, candidate.config, pair, cap)
 
 
 def _key(vector: Floats) -> bytes:

@@ -98,8 +98,10 @@ class Table:
 def judged(table, **options):
     space = f"name {{{', '.join(table.runtimes)}}} [best]"
     search = new_search(table, space, options={f"paramils.{k}": v for k, v in options.items()})
-    records = [Record({"name": name}) for name in table.runtimes]
-    judge = Judge(search, read_search(search)[1], records[0])
+    grid, settings = read_search(search)
+    judge = Judge(search, grid, settings)
+    others = grid.legal(np.arange(1, len(table.runtimes), dtype=np.int32)[:, None])
+    records = [judge.incumbent, *map(Record, others)]
     judge.promote(records[0])
     return judge, records
 
@@ -142,7 +144,7 @@ def test_preserving_capping_saves_cpu_and_changes_no_decision(approach, seed, mo
 
     def recorded(judge, new, old):
         verdict = dominates(judge, new, old)
-        decisions.append((new.config, old.config, verdict, judge.incumbent.config))
+        decisions.append((new.point, old.point, verdict, judge.incumbent.point))
         if len(decisions) % 400 == 0:
             raise SearchOver
         return verdict

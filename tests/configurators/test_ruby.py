@@ -120,3 +120,9 @@ def test_what_is_missing_is_named_before_any_run(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(InputError, match="needs the program ruby"):
         paramils_ruby.prepare(space, options)
+
+
+def test_a_space_too_large_for_ruby_is_refused():
+    space = Space(Parameter(f"p{n}", "categorical", "ab", default="a") for n in range(1001))
+    with pytest.raises(InputError, match="more than 1,000 parameters"):
+        paramils_ruby.prepare(space, {})
