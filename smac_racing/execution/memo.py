@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import gc
+from bisect import insort
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from smac_racing.execution.journal import Record
 from smac_racing.execution.pool import Request
@@ -25,11 +28,13 @@ class Memo:
         return (record for records in self._runs.values() for record in records)
 
     def add(self, records: Iterable[Record]) -> None:
-        for record in records:
-            known = self._runs.setdefault(record[1:4], [])
-            if not any(other.ended == record.ended and other.cap == record.cap for other in known):
-                known.append(record)
-                known.sort(key=lambda other: other.ended)
+        with _collector_paused():
+            for record in records:
+                known = self._runs.setdefault(record[1:4], [])
+                if not known:
+                    known.append(record)
+                elif all((other.ended, other.cap) != (record.ended, record.cap) for other in known):
+                    insort(known, record, key=lambda other: other.ended)
 
     def answer(self, request: Request) -> Record | None:
         for record in self._runs.get(request[:3], ()):
@@ -45,3 +50,15 @@ def _ran_to_its_end(record: Record) -> bool:
     # A wrapper may call it a crash when it has to kill its solver at the cap.
     failed_by_itself = status is not Status.TIMEOUT and record.outcome.runtime < record.cap
     return status is Status.SOLVED or failed_by_itself
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Records have no cycles, and looking for some would double the time to load a million."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

@@ -123,10 +123,16 @@ class Store:
 
     def configs(self, scope: str = "") -> dict[str, Config]:
         """The configurations that `records` name, by id."""
-        configs: dict[str, Config] = {}
+        return dict(self.each_config(scope))
+
+    def each_config(self, scope: str = "") -> Iterator[tuple[str, Config]]:
+        """As `configs`, without holding them all in memory."""
+        seen = set()
         for path in self._journal_paths(scope):
-            configs |= read_configs(path)
-        return configs
+            for key, config in read_configs(path):
+                if key not in seen:
+                    seen.add(key)
+                    yield key, config
 
     def _journal_paths(self, scope: str) -> list[Path]:
         return sorted((self.folder / "journals" / scope).rglob("*.jsonl"))

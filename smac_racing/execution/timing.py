@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from dataclasses import dataclass
 
 from smac_racing.runs import Outcome, Status
 
@@ -16,20 +16,38 @@ def unlike(reported: float, measured: float) -> bool:
     return high > DOUBTED_RATIO * low and high - low > DOUBTED_SECONDS
 
 
-def timing_doubt(outcomes: Iterable[Outcome], *, wall_time: bool) -> str | None:
-    """A sentence for the user, if many reported runtimes are far from the measured ones."""
-    solved = [
-        (outcome.runtime, measured)
-        for outcome in outcomes
-        if outcome.status is Status.SOLVED
-        and (measured := outcome.wall_seconds if wall_time else outcome.cpu_seconds) is not None
-    ]
-    doubted = [times for times in solved if unlike(*times)]
-    if len(doubted) <= DOUBTED_SHARE * len(solved):
-        return None
-    reported, measured = (sum(column) for column in zip(*doubted, strict=True))
-    return (
-        f"In {len(doubted)} of {len(solved)} solved runs the reported runtime is far from the one "
-        f"we measured: {reported:.3g} s against {measured:.3g} s in all. Costs go by what is "
-        "reported, so check the wrapper's clock unless it is a surrogate."
-    )
+@dataclass
+class Tally:
+    """Totals over a job's runs, which may be too many to hold in memory."""
+
+    wall_time: bool = False
+    runs: int = 0
+    crashes: int = 0
+    cpu_seconds: float = 0.0
+    solved: int = 0
+    doubted: int = 0
+    doubted_reported_seconds: float = 0.0
+    doubted_measured_seconds: float = 0.0
+
+    def add(self, outcome: Outcome) -> None:
+        self.runs += 1
+        self.crashes += outcome.status in (Status.CRASHED, Status.MEMOUT)
+        self.cpu_seconds += outcome.cpu_seconds or 0.0
+        measured = outcome.wall_seconds if self.wall_time else outcome.cpu_seconds
+        if outcome.status is Status.SOLVED and measured is not None:
+            self.solved += 1
+            if unlike(outcome.runtime, measured):
+                self.doubted += 1
+                self.doubted_reported_seconds += outcome.runtime
+                self.doubted_measured_seconds += measured
+
+    def doubt(self) -> str | None:
+        """A sentence for the user, if many reported runtimes are far from the measured ones."""
+        if self.doubted <= DOUBTED_SHARE * self.solved:
+            return None
+        return (
+            f"In {self.doubted} of {self.solved} solved runs the reported runtime is far from the "
+            f"one we measured: {self.doubted_reported_seconds:.3g} s against "
+            f"{self.doubted_measured_seconds:.3g} s in all. Costs go by what is reported, so "
+            "check the wrapper's clock unless it is a surrogate."
+        )

@@ -6,15 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from smac_racing.execution.command import CommandTarget
-from smac_racing.execution.journal import Record, config_id
-from smac_racing.execution.timing import timing_doubt
+from smac_racing.execution.timing import Tally
 from smac_racing.protocol.configure import Candidate, SearchResult
 from smac_racing.protocol.context import Job
 from smac_racing.protocol.export import write_result, write_tables
 from smac_racing.protocol.result import DEFAULT, Result, recommend
 from smac_racing.protocol.select import Selection
 from smac_racing.protocol.verdict import Comparison
-from smac_racing.runs import Status
 
 PHASES = "calibrate", "configure", "select", "test"
 
@@ -30,7 +28,6 @@ def conclude(
     default = Candidate(DEFAULT, job.problem.space.default)
     winner = selection.winner or default
     listed = list(candidates) if selection.winner else [*candidates, default]
-    records = sorted(job.store.records(), key=lambda record: record.ended)
     disqualified = _disqualified(job, [default, *candidates])
     wrong = job.referee.offence(winner.id) is not None, job.referee.offence(default.id) is not None
     _note_disputes(job)
@@ -53,17 +50,10 @@ def conclude(
         stages=selection.stages,
         cpu_seconds=dict.fromkeys(PHASES, 0.0) | job.cpu_seconds,
         notes=job.notes,
-        measured={
-            "configurator_seconds": sum(search.own_cpu_seconds for search in searches),
-            "wasted_seconds": job.wasted_seconds,
-            "stored_runs": len(records),
-            "stored_cpu_seconds": sum(record.outcome.cpu_seconds or 0.0 for record in records),
-            "crashes": sum(r.outcome.status in (Status.CRASHED, Status.MEMOUT) for r in records),
-            "timing_doubt": _timing_doubt(job, records),
-        },
+        measured=_measured(job, searches),
     )
-    write_tables(job.store, result, records)
     write_result(job.store, result)
+    write_tables(job.store, result, job.problem.space.names)
     job.progress.begin("finished", searches=[search.order.file for search in searches], done=1.0)
     return result
 
@@ -73,7 +63,8 @@ def _disqualified(job: Job, named: Sequence[Candidate]) -> dict[str, dict[str, A
     offenders = job.referee.offenders()
     if not offenders:
         return {}
-    configs, names = job.store.configs(), {config_id(each.config): each.name for each in named}
+    configs = {key: config for key, config in job.store.each_config() if key in offenders}
+    names = {each.id: each.name for each in named}
     cutoff = job.store.read("plan.json")["test_cutoff"] or job.problem.cutoff
     return {
         names.get(key, key): offence._asdict()
@@ -95,8 +86,18 @@ def _note_disputes(job: Job) -> None:
         )
 
 
-def _timing_doubt(job: Job, records: Sequence[Record]) -> str | None:
+def _measured(job: Job, searches: Sequence[SearchResult]) -> dict[str, Any]:
     target = job.subject.target
-    if not isinstance(target, CommandTarget) or job.problem.objective.name != "runtime":
-        return None
-    return timing_doubt((record.outcome for record in records), wall_time=target.solver.wall_time)
+    solver = target.solver if isinstance(target, CommandTarget) else None
+    tally = Tally(wall_time=bool(solver and solver.wall_time))
+    for record in job.store.records():
+        tally.add(record.outcome)
+    timed_by_wrapper = solver and job.problem.objective.name == "runtime"
+    return {
+        "configurator_seconds": sum(search.own_cpu_seconds for search in searches),
+        "wasted_seconds": job.wasted_seconds,
+        "stored_runs": tally.runs,
+        "stored_cpu_seconds": tally.cpu_seconds,
+        "crashes": tally.crashes,
+        "timing_doubt": tally.doubt() if timed_by_wrapper else None,
+    }

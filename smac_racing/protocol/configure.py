@@ -11,6 +11,7 @@ from itertools import zip_longest
 from typing import Any
 
 from smac_racing.execution.journal import config_id
+from smac_racing.execution.pool import Slot
 from smac_racing.execution.referee import Claim, Offence
 from smac_racing.protocol.calibrate import Plan
 from smac_racing.protocol.context import Job, derived_seed
@@ -79,10 +80,13 @@ def configure(job: Job, wanted: Sequence[Order]) -> list[SearchResult]:
     }
     waiting = deque(order for order in wanted if order.name not in finished)
     running: dict[int, Order] = {}
+    homes = {  # a run compares its own runtimes, so it stays on one kind of host if it can
+        name: job.pool.speed_class(content["host"]) for name, content in stored.items() if content
+    }
     while waiting or running:
-        for slot in job.pool.idle()[: len(waiting)]:
-            order = waiting.popleft()
-            running[job.pool.start(slot, carry_out, order)] = order
+        for slot in job.pool.idle() if waiting else ():
+            if order := _next_for(slot, waiting, homes, job):
+                running[job.pool.start(slot, carry_out, order)] = order
         for task, content, lost in job.pool.wait():
             order = running.pop(task)
             if lost:
@@ -132,6 +136,22 @@ def stored_trajectory(space: Space, content: dict[str, Any]) -> list[Incumbent]:
         )
         for step in content["trajectory"]
     ]
+
+
+def _next_for(slot: Slot, waiting: deque[Order], homes: dict[str, str], job: Job) -> Order | None:
+    """Take the first order that may run in this slot."""
+    for order in waiting:
+        home = homes.get(order.name, slot.speed_class)
+        if home != slot.speed_class:
+            if any(other.speed_class == home for other in job.pool.slots()):
+                continue
+            log.warning(
+                f"{order.name} goes on with a host of another speed: none like {home} is left"
+            )
+        homes[order.name] = slot.speed_class
+        waiting.remove(order)
+        return order
+    return None
 
 
 def _accept(job: Job, order: Order, content: dict[str, Any]) -> SearchResult:

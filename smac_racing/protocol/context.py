@@ -120,13 +120,13 @@ def open_job(
             log.info(f"Continuing the job in {folder}; its stored runs are reused.")
         else:
             store.discard("split.json", "trajectories", "features.npz")
-        station = Station(subject.target, store, subject.problem)
+        default_id = config_id(subject.problem.space.default)
+        station = Station(subject.target, store, subject.problem, default_id=default_id)
         with open_pool(workers, station, subject.lacks()) as pool:
-            slots = workers.local_slots() if workers.local else workers.count or len(pool.slots())
             first = store.job() or {}
             runs = settings.runs or first.get("runs")
             if runs is None and settings.total_budget is None:
-                runs = max(2, slots, len(settings.configurators))
+                runs = max(2, 0 if kind == "race" else pool.size(), len(settings.configurators))
             if kind or not stored:
                 identity.record_job(store, subject, kind=kind, seed=seed, runs=runs, inputs=inputs)
             settings = replace(settings, seed=seed, runs=runs)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
 from smac_racing.csv_output import write_csv
-from smac_racing.execution.journal import OUTCOME_FIELDS, Record, config_id, writing
+from smac_racing.execution.journal import OUTCOME_FIELDS, config_id, writing
 from smac_racing.execution.store import Store
 from smac_racing.protocol.result import DEFAULT, Result
 
@@ -24,22 +24,21 @@ def write_result(store: Store, result: Result) -> None:
             _archive(path, earlier["validation"])
 
 
-def write_tables(store: Store, result: Result, records: list[Record]) -> None:
+def write_tables(store: Store, result: Result, parameters: Sequence[str]) -> None:
     """runs.csv and configurations.csv."""
     named = {DEFAULT: result.default or {}} | result.candidates
     names = {config_id(config): name for name, config in named.items()}
 
     def rows() -> Iterator[tuple[object, ...]]:
-        for scope, config, instance, seed, cap, outcome, *where in records:
+        for scope, config, instance, seed, cap, outcome, *where in store.records():
             phase, _, search = scope.partition("/")
             ending = (getattr(outcome, name) for name in OUTCOME_FIELDS)
             yield phase, search, names.get(config), config, instance, seed, cap, *ending, *where
 
     with store.replacing("runs.csv") as draft:
         write_csv(draft, [*RUN_COLUMNS, *OUTCOME_FIELDS, "host", "ended", "early"], rows())
-    configs = store.configs()
-    parameters = sorted({name for config in configs.values() for name in config})
-    table = ([key, names.get(key), *map(config.get, parameters)] for key, config in configs.items())
+    configs = store.each_config()
+    table = ([key, names.get(key), *map(config.get, parameters)] for key, config in configs)
     with store.replacing("configurations.csv") as draft:
         write_csv(draft, ["configuration", "candidate", *parameters], table)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from smac_racing import registry
 from smac_racing.execution.journal import config_id, digest
-from smac_racing.execution.pool import InlinePool, Station
+from smac_racing.execution.pool import HOST, InlinePool, Station
 from smac_racing.execution.referee import Claim
 from smac_racing.execution.runner import Runner
 from smac_racing.problem import Problem
@@ -116,6 +116,7 @@ class _Searcher:
             "configurator": order.configurator,
             "scope": order.scope,
             "seed": order.seed,
+            "host": HOST,
             "finished": finished,
             "done": 1.0 if finished else min(1.0, search.progress / order.share),
             "updated": time.time(),
