@@ -2,25 +2,54 @@
 
 from __future__ import annotations
 
-from html import escape
+import os
+from dataclasses import asdict
 from pathlib import Path
 
-from smac_racing.execution.store import Store
-from smac_racing.protocol.result import Result
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from smac_racing.analysis.importance import of_job
+from smac_racing.analysis.stored import StoredJob
+from smac_racing.report import record
+from smac_racing.report.blocks import MOST_ROWS
+from smac_racing.report.comparison import comparison
+from smac_racing.report.headline import headline
+from smac_racing.report.pairing import Pairing
+from smac_racing.report.parameters import parameters
+from smac_racing.report.racing import racing
+from smac_racing.report.scaling import scaling
+from smac_racing.report.searches import searches, troubles
 
 
-def write_report(folder: Path) -> Path:
+def write_report(folder: str | os.PathLike[str]) -> Path:
     """Write report.html and importance.json into a job's folder, and return the page's path."""
-    store = Store.open(folder)
-    verdict, arguments = "The job has not finished.", ""
-    if (store.read("status.json") or {}).get("phase") == "finished":
-        result = Result.from_dict(store.read("result.json"))
-        verdict, arguments = result.verdict, result.arguments.get(result.recommended or "", "")
-    store.write("importance.json", {"fanova": {}})
-    with store.replacing("report.html") as draft:
-        draft.write_text(
-            '<!doctype html><meta charset="utf-8"><title>smac-racing</title>'
-            f"<h1>{escape(verdict)}</h1><pre>{escape(arguments)}</pre>",
-            encoding="utf-8",
-        )
-    return folder / "report.html"
+    job = StoredJob(Path(folder))
+    importance, pairing = of_job(job), Pairing(job)
+    job.store.write("importance.json", asdict(importance))
+    sections = {
+        "Default against winner": comparison(pairing),
+        "Scaling": scaling(pairing),
+        "The race": racing(job),
+        "Parameters": parameters(job, importance),
+        "Configurator runs": searches(job),
+        "Validation": record.validation(job),
+        "Crashes and wrong answers": troubles(job),
+        "Setup": record.setup(job),
+    }
+    templates = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = templates.get_template("page.html").render(
+        name=job.store.folder.resolve().name,
+        headline=headline(job),
+        sections={title: blocks for title, each in sections.items() if (blocks := list(each))},
+        most_rows=MOST_ROWS,
+    )
+    with job.store.replacing("report.html") as draft:
+        # A file name that is no valid text reaches us with lone surrogates.
+        draft.write_text(page, encoding="utf-8", errors="backslashreplace")
+    return Path(folder, "report.html")

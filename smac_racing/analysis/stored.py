@@ -1,0 +1,162 @@
+"""A job as its folder shows it, finished or not."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from smac_racing.execution.journal import Record, config_id
+from smac_racing.execution.store import Store
+from smac_racing.objective import Cost, Objective
+from smac_racing.problem import Features
+from smac_racing.protocol.identity import restored
+from smac_racing.protocol.progress import searches_of
+from smac_racing.protocol.result import DEFAULT, Result
+from smac_racing.runs import Config, Status
+from smac_racing.space import Space
+
+Costs = dict[str, dict[int, Cost]]
+"""One configuration's runs, by instance and seed."""
+
+
+class InstanceSet(NamedTuple):
+    name: str
+    instances: list[str]
+    cutoff: float
+
+
+class StoredJob:
+    """Reads what the latest command on a folder has left. It starts no solver."""
+
+    def __init__(self, folder: Path) -> None:
+        self.store = Store.open(folder)
+        self.facts: dict[str, Any] = self.store.job()
+        self.status: dict[str, Any] = self.store.read("status.json") or {}
+        self.plan: dict[str, Any] = self.store.read("plan.json") or {}
+        stated = self.facts["objective"].items()
+        self.objective = Objective(**{key: value for key, value in stated if value is not None})
+        content = self.store.read("result.json")
+        result = Result.from_dict(content) if content else None
+        finished = self.status.get("phase") == "finished"
+        self.result = result if finished else None
+        self.earlier_result = None if finished else result  # of a command with other settings
+
+    @cached_property
+    def space(self) -> Space:
+        return Space.from_json(self.facts["space"])
+
+    @cached_property
+    def searches(self) -> list[dict[str, Any]]:
+        return searches_of(self.store)
+
+    @cached_property
+    def stages(self) -> list[dict[str, Any]]:
+        return self.result.stages if self.result else self.status.get("stages", [])
+
+    @cached_property
+    def candidates(self) -> dict[str, Config]:
+        """With their values as JSON has them; `configuration` gives the space's own."""
+        return self.result.candidates if self.result else self.status.get("candidates", {})
+
+    @cached_property
+    def winner(self) -> str | None:
+        """The race's leader while there is no result; None if only the default is there."""
+        if self.result:
+            found = self.candidates[self.result.winner] != self.facts["default"]
+            return self.result.winner if found else None
+        if self.stages:
+            return str(self.stages[-1]["leader"])
+        return next(iter(self.candidates)) if len(self.candidates) == 1 else None
+
+    def configuration(self, name: str) -> Config:
+        known = {DEFAULT: self.facts["default"]} | self.candidates
+        return restored(self.space, known[name])
+
+    @cached_property
+    def ids(self) -> dict[str, str]:
+        """The configuration id of the default and of each candidate."""
+        named = self.candidates | {DEFAULT: self.facts["default"]}
+        return {name: config_id(config) for name, config in named.items()}
+
+    @cached_property
+    def offences(self) -> dict[str, dict[str, Any]]:
+        """Why configurations were disqualified, by id."""
+        found = {
+            key: why for each in self.searches for key, why in each.get("offences", {}).items()
+        }
+        ruled = self.result.disqualified if self.result else found
+        return {self.ids.get(name, name): why for name, why in ruled.items()}
+
+    @cached_property
+    def sets(self) -> dict[str, InstanceSet]:
+        """Those of easy, intermediate and test that have instances."""
+        cutoffs = {"easy": "cutoff", "intermediate": "validation_cutoff", "test": "test_cutoff"}
+        return {
+            name: InstanceSet(name, self.plan[name], self.plan[key] or math.inf)
+            for name, key in cutoffs.items()
+            if self.plan.get(name)
+        }
+
+    @cached_property
+    def raced_set(self) -> InstanceSet | None:
+        pairs = self.status.get("pairs")
+        return self._set_with(pairs[0][0]) if pairs else None
+
+    @cached_property
+    def trained_set(self) -> InstanceSet | None:
+        scopes = {search["scope"] for search in self.searches}
+        first = next((record for record in self.records if record.scope in scopes), None)
+        return self._set_with(first.instance) if first else None
+
+    def _set_with(self, instance: str) -> InstanceSet | None:
+        return next((each for each in self.sets.values() if instance in each.instances), None)
+
+    @cached_property
+    def features(self) -> Features | None:
+        path = self.store.folder / "features.npz"
+        if not path.exists():
+            return None
+        with np.load(path) as arrays:
+            names, instances = (tuple(arrays[key].tolist()) for key in ("names", "instances"))
+            return Features(names, instances, arrays["values"])
+
+    @cached_property
+    def records(self) -> list[Record]:
+        """Every stored run, oldest first."""
+        return sorted(self.store.records(), key=lambda record: record.ended)
+
+    @cached_property
+    def records_of(self) -> dict[str, list[Record]]:
+        grouped = defaultdict(list)
+        for record in self.records:
+            grouped[record.config_id].append(record)
+        return grouped
+
+    def costs(self, records: Iterable[Record], instances: Collection[str], cutoff: float) -> Costs:
+        """Score one configuration's runs. Of repeats, the first exact one or the highest bound."""
+        costs: Costs = {}
+        for record in records:
+            if record.instance in instances and (cost := self._cost(record, cutoff)):
+                seeds = costs.setdefault(record.instance, {})
+                known = seeds.get(record.seed)
+                if known is None or (known.capped and (not cost.capped or cost > known)):
+                    seeds[record.seed] = cost
+        return costs
+
+    def _cost(self, record: Record, cutoff: float) -> Cost | None:
+        """None for a run that says nothing about its cost under this cutoff."""
+        outcome, name = record.outcome, self.objective.name
+        if name == "quality" and record.cap != cutoff:
+            return None
+        if name == "runlength" and record.cap < cutoff and outcome.status is not Status.SOLVED:
+            return None
+        if self.offences.get(record.config_id, {}).get("instance") == record.instance:
+            outcome = replace(outcome, status=Status.WRONG)
+        return self.objective.cost(outcome, min(record.cap, cutoff), cutoff)

@@ -1,0 +1,137 @@
+"""Runs given configurations side by side on a set of instances."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import NamedTuple
+
+from smac_racing.analysis.trials import Trials
+from smac_racing.execution.journal import config_id
+from smac_racing.execution.runner import Runner
+from smac_racing.objective import Cost
+from smac_racing.protocol.context import Job, Pair
+from smac_racing.protocol.outlook import duration
+from smac_racing.protocol.verdict import compare, run_test
+from smac_racing.runs import Config
+from smac_racing.search import Incumbent
+
+log = logging.getLogger(__name__)
+
+PROGRESS_STEP = 0.1
+
+
+class Entry(NamedTuple):
+    """A configuration to validate; an incumbent also has its trajectory's name and its time."""
+
+    name: str
+    config: Config
+    trajectory: str | None = None
+    seconds: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Score:
+    """An entry of validation.json."""
+
+    instances: str
+    name: str
+    cost: float  # the mean
+    solved: int
+    runs: int
+    speedup: float | None  # over the default, if that was run too
+    interval: tuple[float, float] | None
+    wrong: str | None  # why its answer is wrong
+    trajectory: str | None
+    seconds: float | None
+
+
+def incumbents_at(
+    times: Sequence[float], *, earliest: float, latest: float, factor: float
+) -> list[int]:
+    """Which incumbents stood at `latest`, at `latest / factor`, and so on down to `earliest`."""
+    latest = max(times) if math.isinf(latest) else latest
+    chosen = []
+    for index, time in enumerate(times):
+        until = times[index + 1] if index + 1 < len(times) else math.inf
+        if until <= 0 or latest < until:
+            moment = latest
+        else:  # the last of those moments before it was replaced
+            moment = latest / factor ** (math.floor(math.log(latest / until, factor) + 1e-9) + 1)
+        if max(time, earliest) <= moment < until:
+            chosen.append(index)
+    return chosen
+
+
+def entries_of(
+    name: str, trajectory: Sequence[Incumbent], chosen: Sequence[int], times: Sequence[float]
+) -> list[Entry]:
+    """Named as candidates are: the last incumbent by its run, an earlier one with its number."""
+    last = len(trajectory) - 1
+    return [
+        Entry(name if at == last else f"{name}.{at + 1}", trajectory[at].config, name, times[at])
+        for at in chosen
+    ]
+
+
+def outlook(runner: Runner, entries: Sequence[Entry], pairs: Sequence[Pair]) -> str:
+    distinct = {config_id(entry.config): entry.config for entry in entries}.values()
+    requests = (runner.request(config, *pair) for config in distinct for pair in pairs)
+    new = sum(runner.memo.answer(request) is None for request in requests)
+    return (
+        f"{len(entries)} configuration(s), {len(pairs):,} runs each, cutoff "
+        f"{duration(runner.cutoff)}. {new:,} runs are not stored; "
+        f"ceiling on their solver time: {duration(new and new * runner.cutoff)}."
+    )
+
+
+def run_entries(
+    runner: Runner, entries: Sequence[Entry], pairs: Sequence[Pair]
+) -> dict[str, list[Cost]]:
+    """Each entry's cost on each pair."""
+    told = 0.0
+
+    def tell(done: float) -> None:
+        nonlocal told
+        if done >= told + PROGRESS_STEP:
+            told = done
+            log.info(f"validate: {done:.0%}")
+
+    runner.on_progress = tell
+    return run_test(runner, {entry.name: entry.config for entry in entries}, pairs)
+
+
+def scores(
+    job: Job,
+    entries: Sequence[Entry],
+    trials: Trials,
+    pairs: Sequence[Pair],
+    costs: dict[str, list[Cost]],
+) -> list[Score]:
+    default = next((costs[e.name] for e in entries if e.config == job.problem.space.default), None)
+    instances, found = [name for name, _ in pairs], []
+    ratios = job.problem.objective.name != "quality"
+    for entry in entries:
+        runs, speedup, interval = costs[entry.name], None, None
+        if default and ratios and entry.config != job.problem.space.default:
+            test = compare({"default": default, "winner": runs}, instances, job.seed, trials.name)
+            speedup, interval = test.speedup, test.interval
+        offence = job.referee.offence(config_id(entry.config))
+        found.append(
+            Score(
+                instances=trials.name,
+                name=entry.name,
+                cost=fmean(run.value for run in runs),
+                solved=sum(run.solved for run in runs),
+                runs=len(runs),
+                speedup=speedup,
+                interval=interval,
+                wrong=offence and f"on {offence.instance} {offence.reason}",
+                trajectory=entry.trajectory,
+                seconds=entry.seconds,
+            )
+        )
+    return found

@@ -1,0 +1,139 @@
+"""Find, by real runs, the fewest changes to the default that keep most of the winner's gain."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import logging
+import math
+from dataclasses import asdict
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+from smac_racing.cli import revisit
+from smac_racing.cli.scenario_options import normalise_flags
+from smac_racing.errors import InputError
+
+if TYPE_CHECKING:
+    from smac_racing.analysis.ablation import Ablation
+    from smac_racing.analysis.measured_ablation import Ablator
+
+log = logging.getLogger(__name__)
+
+SCOPE = "ablate"
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="smac-racing ablate",
+        usage="%(prog)s DIR [options]\n       %(prog)s --scenario-file FILE --to VALUES [options]",
+        description=__doc__,
+        epilog="--validation names the race of each step (default: te-cri; te-si is exhaustive), "
+        "and --validation-budget limits the CPU seconds of those races together.",
+        allow_abbrev=False,
+    )
+    revisit.add_options(parser, "intermediate")
+    form = "a candidate's name or '-name value ...'"
+    parser.add_argument("--from", dest="source", default="default", help=f"{form} (default)")
+    parser.add_argument("--to", dest="target", default="winner", help=f"{form} (the winner)")
+    parser.add_argument("--all", action="store_true", help="go on after most of the gain is kept")
+    revisit.add_last_options(parser)
+    args = parser.parse_args(normalise_flags(argv, keep=("--instances", "--from", "--to")))
+
+    with revisit.visiting(args, SCOPE) as visit:
+        content = _ablate(visit, args)
+    if content is not None:
+        from smac_racing.analysis.ablation import Ablation
+        from smac_racing.report.page import write_report
+
+        ablation = Ablation.from_dict(content["ablation"])
+        text = _summary(ablation, content["arguments"])
+        print(json.dumps(content, indent=1) if args.json else text, flush=True)
+        folder = visit.job.store.folder
+        log.info(f"Wrote {folder / 'ablation.json'} and {write_report(folder).name}")
+    return 0
+
+
+def _ablate(visit: revisit.Visit, args: argparse.Namespace) -> dict[str, Any] | None:
+    from smac_racing import registry
+    from smac_racing.analysis.ablation import Route
+    from smac_racing.analysis.measured_ablation import Ablator
+    from smac_racing.cli.job_options import show_plan
+
+    job, space, (trials, *others) = visit.job, visit.job.problem.space, visit.sets
+    (source, start), (target, end) = map(visit.configuration, (args.source, args.target))
+    if others or start == end:
+        cause = "ablation takes one set of instances" if others else f"{target} is {source}"
+        raise InputError(cause, remedy="See --instances, --from and --to")
+    pairs = trials.pairs(job, (args.repetitions or 1) * len(trials.instances), visit.seed)
+    budget = None if args.validation_budget is None else job.settings.validation_budget
+    with job.runner(SCOPE, trials.cutoff) as runner:
+        runner.reuse("")
+        ablator = Ablator(
+            runner=runner,
+            route=Route(space, start, end),
+            pairs=pairs,
+            validation=registry.validation(
+                args.validation.lower() if args.validation else "te-cri"
+            ),
+            alpha=args.alpha and job.settings.alpha,
+            seed=job.seed,
+            budget_seconds=math.inf if budget is None else budget,
+        )
+        show_plan([f"From {source} to {target}, on: {trials.name}", *_outlook(ablator)], args)
+        if args.dry_run:
+            return None
+        ablation = ablator.ablate(whole=args.all)
+    essential = ablation.essential and space.configuration({**start, **ablation.essential})
+    content = {
+        "source": source,
+        "target": target,
+        "target_values": end,
+        "instances": trials.name,
+        "runs": len(pairs),
+        "validation": ablator.validation.name,
+        "cpu_seconds": runner.spent_seconds,
+        "ablation": asdict(ablation),
+        "arguments": job.subject.arguments(essential) if essential else None,
+    }
+    job.store.write("ablation.json", content)
+    return content
+
+
+def _outlook(ablator: Ablator) -> list[str]:
+    """What it may cost, from the stored runs of the two ends on these instances."""
+    from smac_racing.execution.journal import config_id
+    from smac_racing.protocol.outlook import duration
+
+    runner, route = ablator.runner, ablator.route
+    changes, runs = int(route.differing.sum()), len(ablator.pairs)
+    most = (changes * (changes + 1) // 2 + 1) * runs
+    lines = [
+        f"{changes} parameter(s) differ, and a configuration takes {runs} runs. "
+        f"The whole path without racing: {most:,} runs; ceiling: {duration(most * runner.cutoff)}."
+    ]
+    instances, times = {name for name, _ in ablator.pairs}, []
+    for key in map(config_id, (route.source, route.target)):
+        stored = [r for r in runner.memo if r.config_id == key and r.instance in instances]
+        costs = (runner.objective.cost(r.outcome, runner.cutoff, runner.cutoff) for r in stored)
+        times += [fmean(cost.seconds for cost in costs)] if stored else []
+    if times:
+        lines.append(
+            f"Estimated from stored runs: {duration(most * fmean(times))} for that, and "
+            f"{duration(changes * runs * max(times))} for its first step. "
+            f"The race is {ablator.validation.name}."
+        )
+    if ablator.budget_seconds < math.inf:
+        lines.append(f"The races stop at {duration(ablator.budget_seconds)}.")
+    return lines
+
+
+def _summary(ablation: Ablation, arguments: str | None) -> str:
+    from smac_racing.analysis.ablation import describe
+
+    lines = ["step   mean cost  of the gain  change", f"{0:4}{ablation.source_cost:12.5g}"]
+    for count, step in enumerate(ablation.steps, 1):
+        gain = "" if step.gain is None else f"{step.gain:.0%}"
+        lines.append(f"{count:4}{step.cost:12.5g}{gain:>13}  {describe(step.changes)}")
+    lines += [f"{'end':>4}{ablation.target_cost:12.5g}", ablation.conclusion]
+    return "\n".join([*lines, arguments] if arguments else lines)

@@ -1,0 +1,156 @@
+"""The default against the winner, on each instance set and family."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from smac_racing.analysis.axes import number
+from smac_racing.analysis.plot import Axis, Plot, Point
+from smac_racing.protocol.result import DEFAULT
+from smac_racing.report.blocks import Block, Plots, Table, Text
+from smac_racing.report.pairing import Duel, Mean, Pairing, cost_name
+
+MOST_FAMILIES = 20
+STYLES = {"test": 0, "intermediate": 1, "easy": 2}
+
+
+def comparison(pairing: Pairing) -> Iterator[Block]:
+    job = pairing.job
+    if not pairing.winner:
+        return
+    cost = cost_name(job.objective)
+    columns = cost, "runs solved", "timed out or failed"
+    sides = [f"{role}: {column}" for column in columns for role in ("Default", "Winner")]
+    yield Table(["Set", "Instances", pairing.gain_name, *sides], list(_rows(pairing)), range(1, 9))
+    text = (
+        "Only instances that both have run are compared. The winner was found and chosen on the "
+        "easy and intermediate ones, which flatters it there."
+    )
+    if any(duel.mark == "bound" for duels in pairing.winner.values() for duel in duels):
+        text += " A mean with ≥ includes runs that were stopped early, at the time they had taken."
+    yield Text(text)
+    yield Plots([_scatter(pairing), _distribution(pairing)])
+
+
+def _rows(pairing: Pairing) -> Iterator[tuple[str, ...]]:
+    job = pairing.job
+    for name, duels in reversed(pairing.winner.items()):
+        whole = Duel.over(name, duels)
+        if name == "test" and job.result:
+            whole = _as_judged(whole, pairing)
+        yield _row(whole, f"{len(duels)} of {len(job.sets[name].instances)}")
+        for family, members in _families(duels).items():
+            yield _row(Duel.over(f"\u2003{family}", members), str(len(members)))
+
+
+def _as_judged(duel: Duel, pairing: Pairing) -> Duel:
+    """The result knows of wrong answers that the stored runs do not show."""
+    assert pairing.job.result is not None
+    test = pairing.job.result.test
+    if test.default is None or test.winner is None:
+        return duel
+    default = duel.default._replace(cost=test.default, solved=test.solved["default"])
+    winner = duel.rival._replace(cost=test.winner, solved=test.solved["winner"])
+    return Duel(duel.name, default, winner, duel.ratios)
+
+
+def _row(duel: Duel, count: str) -> tuple[str, ...]:
+    sides = duel.default, duel.rival
+    solved = (f"{side.solved} of {side.runs}" for side in sides)
+    failed = (str(side.failed) for side in sides)
+    return duel.name, count, duel.gain_text, *map(str, sides), *solved, *failed
+
+
+def _families(duels: list[Duel]) -> dict[str, list[Duel]]:
+    """By folder, or else by the letters that file names start with; none if neither divides."""
+    for family_of in (_folder, _prefix):
+        groups = defaultdict(list)
+        for duel in duels:
+            groups[family_of(duel.name)].append(duel)
+        if 1 < len(groups) <= min(MOST_FAMILIES, len(duels) / 2):
+            return dict(sorted(groups.items()))
+    return {}
+
+
+def _folder(instance: str) -> str:
+    return PurePosixPath(instance).parent.name or "other"
+
+
+def _prefix(instance: str) -> str:
+    return re.split(r"[0-9.]", PurePosixPath(instance).name)[0].strip("-_") or "other"
+
+
+def _scatter(pairing: Pairing) -> Plot:
+    job = pairing.job
+    timed = job.objective.name == "runtime"
+    unit = "runtime (s)" if timed else cost_name(job.objective).lower()
+    plot = Plot(
+        "Instance by instance",
+        Axis(f"Default: {unit}", log=pairing.ratios),
+        Axis(f"Winner: {unit}", log=pairing.ratios),
+        "Below the diagonal the winner is better.",
+        diagonal=True,
+    )
+    means = [m for duels in pairing.winner.values() for d in duels for m in (d.default, d.rival)]
+    priced = [mean.cost for mean in means if not unpriced(mean, pairing)] or [1.0]
+    edge = 2 * max(priced) if pairing.ratios else max(priced) + (max(priced) - min(priced)) / 10
+
+    def place(mean: Mean, cutoff: float) -> float:
+        if unpriced(mean, pairing):
+            return edge
+        return min(mean.cost, cutoff) if timed else mean.cost
+
+    for name, duels in pairing.winner.items():
+        cutoff = job.sets[name].cutoff
+        points = [
+            Point(place(d.default, cutoff), place(d.rival, cutoff), duel_label(d), d.mark)
+            for d in duels
+        ]
+        plot.points(name, points, STYLES[name])
+    if any(mean.failed for mean in means):
+        plot.note += " A failure is drawn at its set's cutoff, or else past all other points."
+    return plot
+
+
+def unpriced(mean: Mean, pairing: Pairing) -> bool:
+    """Whether it includes the cost of a crash, which would dwarf everything else in a plot."""
+    return bool(mean.failed) and mean.cost * mean.runs >= pairing.job.objective.crash_cost / 2
+
+
+def duel_label(duel: Duel) -> str:
+    sides = (
+        f"{role} {mean}" + f" ({mean.failed} of {mean.runs} runs unsolved)" * bool(mean.failed)
+        for role, mean in (("default", duel.default), ("winner", duel.rival))
+    )
+    return f"{duel.name}: {', '.join(sides)}"
+
+
+def _distribution(pairing: Pairing) -> Plot:
+    job = pairing.job
+    name = list(pairing.winner)[-1]
+    shared = [duel.name for duel in pairing.winner[name]]
+    timed = job.objective.name == "runtime"
+    plot = Plot(
+        f"Runs {'solved within a time' if timed else 'within a cost'}: {name} instances",
+        Axis("Runtime (s)" if timed else cost_name(job.objective), log=pairing.ratios),
+        Axis("Share of runs", cover=(0, 100), unit="%"),
+        "Higher and further left is better. Failed and capped runs never count as done.",
+    )
+    failure = job.objective.failure(job.sets[name].cutoff)
+    curves = {}
+    for who in (str(job.winner), DEFAULT):
+        costs = pairing.costs(who, job.sets[name])
+        runs = [(cost, instance) for instance in shared for cost in costs[instance].values()]
+        done = sorted((c.value, at) for c, at in runs if not c.capped and c.value != failure)
+        curves[who] = [
+            Point(value, 100 * count / len(runs), f"{who} on {instance}: {number(value, 4)}")
+            for count, (value, instance) in enumerate(done, 1)
+        ]
+    xs = [point.x for points in curves.values() for point in points] or [1.0]
+    for style, (who, points) in enumerate(curves.items()):
+        start, end = points[0].x if points else min(xs), points[-1].y if points else 0.0
+        plot.line(who, [Point(start, 0), *points, Point(max(xs), end)], style, steps=True)
+    return plot
