@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from ConfigSpace import Configuration
 from smac import Callback, Scenario
 from smac.main.exceptions import ConfigurationSpaceExhaustedException
@@ -20,9 +19,9 @@ from smac_racing.errors import InputError, JobError
 from smac_racing.execution.store import Store
 from smac_racing.model.contest import Contest
 from smac_racing.model.history import History, Run
-from smac_racing.runs import Outcome, Status
 from smac_racing_smac3.protected import IntensifierBase
 from smac_racing_smac3.scenarios import NO_INSTANCE, search_of
+from smac_racing_smac3.scoring import cost_of, scored
 
 if TYPE_CHECKING:
     from smac.main.smbo import SMBO
@@ -33,13 +32,6 @@ log = logging.getLogger(__name__)
 
 CRASHES_TO_STOP = 8
 SELECTOR_TRIES = 32
-STATUSES = {
-    StatusType.SUCCESS: Status.SOLVED,
-    StatusType.TIMEOUT: Status.TIMEOUT,
-    StatusType.MEMORYOUT: Status.MEMOUT,
-    StatusType.CRASHED: Status.CRASHED,
-}
-SMAC_STATUSES = {ours: theirs for theirs, ours in STATUSES.items()}
 
 
 class ContestIntensifier(IntensifierBase):
@@ -101,17 +93,25 @@ class ContestIntensifier(IntensifierBase):
 
     def __iter__(self) -> Iterator[TrialInfo]:
         contest = self.contest
-        for trial in self.runhistory.get_running_trials():  # a run that was killed left these
-            if (pair := self._pair_of(trial)) is not None:
-                contest.expect(Run(self.number(trial.config), pair, contest.cutoff))
-            yield replace(trial, additional_info=self._limits(contest.cutoff))
+        self.adopt_running()
         while True:
+            while self._orphans:
+                trial = self._orphans.pop(0)
+                if trial not in self.runhistory.get_running_trials():
+                    continue
+                if (pair := self._pair_of(trial)) is not None:
+                    contest.expect(Run(self.number(trial.config), pair, contest.cutoff))
+                yield replace(trial, additional_info=self._limits(contest.cutoff))
             run = contest.ask()
             self._publish()
             if run is None:
                 log.info("Every configuration has been judged on every instance and seed.")
                 return
             yield self._trial(self._config(run.config), run.pair, run.cap)
+
+    def adopt_running(self) -> None:
+        """Ask again for the trials that a kill or an interrupt left without a result."""
+        self._orphans = self.runhistory.get_running_trials()
 
     def get_trials_of_interest(
         self, config: Configuration, *, validate: bool = False, seed: int | None = None
@@ -126,45 +126,27 @@ class ContestIntensifier(IntensifierBase):
             for _, (name, run_seed) in zip(range(count), fresh, strict=False)
         ]
 
-    def scored(self, info: TrialInfo, value: TrialValue) -> TrialValue:
-        """The trial with its finite cost. A capped one is a TIMEOUT, marked as `capped`."""
-        if "capped" in value.additional_info or value.status == StatusType.RUNNING:
-            return value
-        objective, cutoff = self.search.objective, self.search.cutoff
-        cap = info.additional_info.get("cutoff", cutoff)
-        reported = cost_of(value)
-        status = STATUSES[value.status]
-        if status is Status.SOLVED and not math.isfinite(reported):
-            status = Status.TIMEOUT if reported > 0 and objective.cappable else Status.CRASHED
-        timed = objective.cappable and status is Status.SOLVED
-        cost = objective.cost(Outcome(status, reported if timed else 0, reported), cap, cutoff)
-        if timed and not cost.solved:
-            status = Status.TIMEOUT if reported >= cap else Status.CRASHED
-        marks = {"cutoff": cap, "capped": cost.capped} if cap < cutoff else {}
-        return replace(
-            value,
-            cost=cost.value,
-            status=SMAC_STATUSES[status],
-            additional_info=value.additional_info | marks,
-        )
-
     def told(self, info: TrialInfo, value: TrialValue) -> None:
         """Hear of a trial that the run history has just been given."""
         if value.status == StatusType.RUNNING:
             return
-        if (scored := self.scored(info, value)) != value:
-            keys = {"instance": info.instance, "seed": info.seed, "budget": info.budget}
-            self.runhistory.add(info.config, **keys, **vars(scored), force_update=True)
+        if (final := scored(self.search, info, value)) != value:
+            keys: dict[str, Any] = {
+                "instance": info.instance,
+                "seed": info.seed,
+                "budget": info.budget,
+            }
+            self.runhistory.add(info.config, **keys, **vars(final), force_update=True)
         if self._contest is not None:
-            self._hear(self._contest, info, scored)
+            self._hear(self._contest, info, final)
         self._publish()
-        self._crashes += scored.status == StatusType.CRASHED
+        self._crashes += final.status == StatusType.CRASHED
         if (
             self._crashes
             == min(CRASHES_TO_STOP, self.scenario.n_trials)
             == self.runhistory.finished
         ):
-            cause = scored.additional_info.get("traceback") or f"It returned {value.cost}."
+            cause = final.additional_info.get("traceback") or f"It returned {value.cost}."
             raise JobError(f"the first {self._crashes} trials all crashed. The last one:\n{cause}")
 
     def get_callback(self) -> Callback:
@@ -265,7 +247,7 @@ class ContestIntensifier(IntensifierBase):
         for key, value in history.items():
             trial = TrialInfo(history.get_config(key.config_id), key.instance, key.seed)
             if value.status != StatusType.RUNNING:
-                self._hear(contest, trial, self.scored(trial, value))
+                self._hear(contest, trial, scored(self.search, trial, value))
         if (incumbent := self.get_incumbent()) is not None:
             contest.incumbent = self._published = self.number(incumbent)
         waiting = [history.get_config(each) for each in self._saved.get("challengers", ())]
@@ -290,14 +272,12 @@ class ContestIntensifier(IntensifierBase):
             )
 
 
-def cost_of(value: TrialValue) -> float:
-    """SMAC3 takes one objective's cost bare or in a list. None becomes NaN."""
-    return float(np.array(value.cost, dtype=float).item())
-
-
 class _Listener(Callback):
     def __init__(self, intensifier: ContestIntensifier) -> None:
         self.intensifier = intensifier
+
+    def on_start(self, smbo: SMBO) -> None:
+        self.intensifier.adopt_running()
 
     def on_tell_end(self, smbo: SMBO, info: TrialInfo, value: TrialValue) -> None:
         self.intensifier.told(info, value)

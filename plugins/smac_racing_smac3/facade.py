@@ -25,7 +25,6 @@ from smac_racing.objective import Objective
 from smac_racing.protocol.result import Result
 from smac_racing.protocol.subject import code_digest
 from smac_racing.space import Space
-from smac_racing_smac3.adapter import cost_of
 from smac_racing_smac3.intensifiers import CappingIntensifier
 from smac_racing_smac3.jobs import ONE_BY_ONE, names_of, protocol_of
 from smac_racing_smac3.optimizer import RacingOptimizer
@@ -33,6 +32,7 @@ from smac_racing_smac3.own_timeout import refuse_own_timeout
 from smac_racing_smac3.protected import FacadeBase
 from smac_racing_smac3.runner import ParallelRunner, SupervisedRunner
 from smac_racing_smac3.scenarios import objective_of
+from smac_racing_smac3.scoring import cost_of, scored
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -46,6 +46,7 @@ SELECTOR_PARTS = (
     "runhistory_encoder",
     "config_selector",
 )
+SCRIPT_ARGUMENTS = ("seed", "budget", "instance", "cutoff")
 JOB_FOLDER = "racing"
 Location = str | os.PathLike[str]
 
@@ -164,11 +165,12 @@ class RacingFacade(FacadeBase):
                 runner.submit_trial(trial)
             while runner.is_running():
                 runner.wait()
+            results = list(runner.iter_results())
         places = {name: place for place, name in enumerate(scenario.instances or ())}
-        results = sorted(
-            runner.iter_results(), key=lambda run: places.get(run[0].instance or "", 0)
-        )
-        return [(info.instance, cost_of(judge.scored(info, value))) for info, value in results]
+        results.sort(key=lambda run: places.get(run[0].instance or "", 0))
+        return [
+            (info.instance, cost_of(scored(judge.search, info, value))) for info, value in results
+        ]
 
     def _workers(self) -> AbstractContextManager[None]:
         return self.runner.workers() if isinstance(self.runner, ParallelRunner) else nullcontext()
@@ -183,9 +185,10 @@ def _with_our_components(
         if earlier:
             raise InputError("warm_start needs RacingFacade's own intensifier")
         return ours | given
-    own_model, first = given.keys().isdisjoint(SELECTOR_PARTS), []
+    own_model = given.keys().isdisjoint(SELECTOR_PARTS)
+    design = given.get("initial_design")
+    first = design.select_configurations() if design and own_model else []
     if own_model:
-        first = given["initial_design"].select_configurations() if "initial_design" in given else []
         # Unused, and would advise features that our model can do without.
         ours["runhistory_encoder"] = RunHistoryEncoder(Scenario(scenario.configspace))
     ours["intensifier"] = CappingIntensifier(
@@ -201,8 +204,9 @@ def _serial_runner(
     objective: Objective,
 ) -> AbstractRunner | None:
     if isinstance(target, str):
-        wanted = ("seed", "instance") if scenario.instances else ("seed",)
-        return TargetFunctionScriptRunner(target, scenario, list(wanted))
+        intensifier = components["intensifier"]
+        wanted = [name for name in SCRIPT_ARGUMENTS if getattr(intensifier, f"uses_{name}s")]
+        return TargetFunctionScriptRunner(target, scenario, wanted)
     if not callable(target):
         return target
     if components["intensifier"].uses_budgets:

@@ -15,6 +15,7 @@ from smac_racing.model.history import History
 from smac_racing.model.intensify import SLACK, DoublingContest
 from smac_racing.race.loop import Race
 from smac_racing.race.protocols import TE_FRI, TE_PRI
+from smac_racing.runs import Config
 from smac_racing_smac3.adapter import ContestIntensifier
 from smac_racing_smac3.configurator import challengers
 from smac_racing_smac3.ordered import OrderedContest
@@ -104,7 +105,7 @@ class CappingIntensifier(ContestIntensifier):
             max_pairs=self.max_config_calls,
         )
         space = self.search.space
-        given = [space.configuration(config) for config in self.first]
+        given: list[Config] = [space.configuration(config) for config in self.first]
         given += warm_start(self.earlier, self.search, history)
         contest.queue.extend(history.number(space.encode(config)) for config in given)
         self._given = len(history.vectors)

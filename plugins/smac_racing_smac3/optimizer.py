@@ -15,6 +15,7 @@ from smac_racing.errors import InputError
 from smac_racing.execution.store import Store
 from smac_racing_smac3.adapter import ContestIntensifier
 from smac_racing_smac3.protected import OptimizerBase
+from smac_racing_smac3.scoring import scored
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +64,7 @@ class RacingOptimizer(OptimizerBase):
 
     def tell(self, info: TrialInfo, value: TrialValue, save: bool = True) -> None:
         if isinstance(self.intensifier, ContestIntensifier):
-            value = self.intensifier.scored(info, value)
+            value = scored(self.intensifier.search, info, value)
         due = not self._optimizing or time.monotonic() >= self._next_save
         super().tell(info, value, save=save and due)
 

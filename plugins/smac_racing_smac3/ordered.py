@@ -35,7 +35,11 @@ class OrderedContest(Contest):
         super().__init__(search, history, propose, max_pairs=max_pairs)
         self._validation, self._alpha = validation, alpha
         self._default = self.incumbent
-        self._given = difficulty and [difficulty[each.name] for each in search.instances]
+        self._given = {
+            number: difficulty[each.name]
+            for number, each in enumerate(search.instances)
+            if difficulty
+        }
 
     def catch_up(self) -> Task:
         while missing := self._groundwork():

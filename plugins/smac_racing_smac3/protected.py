@@ -79,7 +79,7 @@ class OptimizerBase(SMBO):
     def settings_in(saved_scenario: dict[str, Any]) -> dict[str, Any]:
         """A scenario's fields and its components' settings, side by side."""
         fields = dict(saved_scenario)
-        return fields.pop("_meta", {}) | fields
+        return {**fields.pop("_meta", {}), **fields}
 
     def _initialize_state(self) -> None:
         self.open_folder(overwrite=self._overwrite)

@@ -20,12 +20,12 @@ from smac.runhistory import StatusType, TrialInfo, TrialValue
 from smac.runner import AbstractRunner
 from smac.runner.abstract_serial_runner import AbstractSerialRunner
 
-from smac_racing.execution.cluster import Workers, _local_cluster
+from smac_racing.execution.cluster import Workers, local_cluster
 from smac_racing.execution.function import FunctionTarget
 from smac_racing.objective import Objective
 from smac_racing.runs import Outcome, Status
-from smac_racing_smac3.adapter import SMAC_STATUSES
 from smac_racing_smac3.scenarios import cutoff_of, megabytes_of
+from smac_racing_smac3.scoring import SMAC_STATUSES
 
 
 class SupervisedRunner(AbstractSerialRunner):
@@ -92,7 +92,7 @@ class ParallelRunner(AbstractRunner):
     def workers(self) -> Iterator[None]:
         with ExitStack() as stack:
             if self.client is None:
-                cluster = _local_cluster(Workers(count=self.count).local_slots())
+                cluster = local_cluster(Workers(count=self.count).local_slots())
                 self.client, self.keep_alive = stack.enter_context(cluster)
                 stack.callback(setattr, self, "client", None)
             try:
@@ -100,6 +100,7 @@ class ParallelRunner(AbstractRunner):
             finally:
                 self.client.cancel(list(self.pending))
                 self.pending.clear()
+                self.results.clear()
 
     def submit_trial(self, trial_info: TrialInfo) -> None:
         """Returns when a worker is free, so that the next trial is chosen on the latest results."""

@@ -63,8 +63,8 @@ class Contest(ABC):
                 else:
                     self._waiting[run[:2]] = [task]
                     return run
-            if run := self._spare(self._expected.values()):
-                return run
+            if spare := self._spare(self._expected.values()):
+                return spare
             if not self._start_task():
                 everything = range(self.width)
                 return self._spare(deque(self.missing(c, everything)) for c in self.challengers)

@@ -94,12 +94,13 @@ def principal_components(features: Floats) -> Floats:
     for column, values in enumerate(known.T):
         ranks[:, column] = np.searchsorted(np.sort(values), values)
     ranks = ranks[:, np.ptp(ranks, axis=0) > 0]
-    if ranks.shape[1] <= PRINCIPAL_COMPONENTS:
+    if len(ranks.T) <= PRINCIPAL_COMPONENTS:
         return ranks
     scaled = (ranks - ranks.mean(axis=0)) / ranks.std(axis=0)
     axes = np.linalg.svd(scaled, full_matrices=False)[2][:PRINCIPAL_COMPONENTS]
     # Signs and last digits depend on the linear algebra library, and the search must not.
-    return np.round(scaled @ axes.T * np.sign(axes @ np.sqrt(1 + np.arange(len(axes.T)))), 6)
+    signs = np.sign(axes @ np.sqrt(1 + np.arange(len(axes.T))))
+    return np.asarray(np.round(scaled @ axes.T * signs, 6))
 
 
 def instance_effects(

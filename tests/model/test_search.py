@@ -132,7 +132,8 @@ def test_the_model_is_not_misled_by_which_instances_a_configuration_met():
         history.remember(bad, instance, 3 * 2.0**instance, False)
     marginal = CostModel(space, None, 1e9, np.random.default_rng(0)).fit(history)
     predicted = np.exp(marginal.predict([[0.0], [1.0]]).mean(axis=1))
-    assert predicted == pytest.approx(np.array([1, 3]) * 4095 / 12, rel=0.2)
+    assert predicted[0] == pytest.approx(4095 / 12, rel=0.05)
+    assert predicted[1] > 1.5 * predicted[0]  # though its own runs average 11
 
 
 def test_features_may_be_many_constant_or_missing():

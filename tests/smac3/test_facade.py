@@ -124,6 +124,16 @@ def test_stock_components_and_callbacks_are_used(tmp_path):
     assert not any(value.additional_info.get("capped") for value in smac.runhistory.values())
 
 
+def test_a_script_is_a_target_too(tmp_path):
+    script = tmp_path / "target.sh"
+    script.write_text(
+        '#!/bin/sh\nfor word; do case $word in --x=*) echo "cost=${word#*=}";; esac; done\n'
+    )
+    script.chmod(0o755)
+    scenario = toy.scenario(tmp_path, runtime_cutoff=2, n_trials=15)
+    assert RacingFacade(scenario, str(script), **QUIET).optimize()["x"] < 0.9
+
+
 def test_a_warm_start_begins_where_an_earlier_run_ended(tmp_path):
     old = toy.scenario(tmp_path / "old", runtime_cutoff=2, n_trials=150)
     best = RacingFacade(old, toy.with_cutoff, **QUIET).optimize()

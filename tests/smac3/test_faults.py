@@ -1,5 +1,6 @@
 """Each test is a way in which stock SMAC3 2.4.1 fails at runtime tuning."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -162,6 +163,21 @@ def test_trials_left_running_are_run_again(tmp_path):
     done = [each[:3] for each in toy.trials(resumed)]
     assert all((dict(trial.config), trial.instance, trial.seed) in done for trial in lost)
     assert len(resumed.runhistory.get_trials(incumbent)) >= 6
+
+
+def test_an_interrupted_optimize_can_be_called_again(tmp_path):
+    calls = itertools.count()
+
+    def target(config, instance, seed, cutoff):
+        if next(calls) == 4:  # the incumbent's second trial
+            raise KeyboardInterrupt
+        return toy.with_cutoff(config, instance, seed, cutoff)
+
+    smac = facade(tmp_path, target)
+    with pytest.raises(KeyboardInterrupt):
+        smac.optimize()
+    assert len(smac.runhistory.get_trials(smac.optimize())) >= 6
+    assert (smac.runhistory.running, smac.runhistory.finished) == (0, 60)
 
 
 def test_a_save_that_fails_halfway_leaves_the_files_whole(tmp_path, monkeypatch):
