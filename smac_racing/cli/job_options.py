@@ -25,8 +25,15 @@ def add_worker_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--workers", type=int, metavar="N", help="solvers at once (default: one per usable core)"
     )
-    group.add_argument(
+    source = group.add_mutually_exclusive_group()
+    source.add_argument(
         "--scheduler", metavar="ADDRESS", help="a running dask scheduler, or its scheduler file"
+    )
+    source.add_argument(
+        "--cluster",
+        choices=("slurm", "pbs", "sge", "lsf"),
+        type=str.lower,
+        help="start workers as batch jobs, or on the nodes of this Slurm allocation",
     )
     group.add_argument(
         "--oversubscribe",
@@ -47,6 +54,7 @@ def workers_from(args: argparse.Namespace, scenario: Scenario) -> Workers:
     return Workers(
         count=scenario.workers if args.workers is None else args.workers,
         scheduler=args.scheduler,
+        batch_system=args.cluster,
         cores_a_solver=0 if args.oversubscribe else scenario.solver.solver_threads,
         most_solvers=scenario.solver.max_parallel_solvers,
     )

@@ -7,6 +7,7 @@ import json
 import time
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from smac_racing.cli.progress import progress_line
 
@@ -20,6 +21,7 @@ def main(argv: list[str]) -> int:
     args = parser.parse_args(argv)
 
     from smac_racing.cli.summary import summary
+    from smac_racing.execution.pool import WORKERS_FILE
     from smac_racing.execution.store import Store
     from smac_racing.protocol.outlook import duration
     from smac_racing.protocol.progress import snapshot
@@ -30,10 +32,13 @@ def main(argv: list[str]) -> int:
     now = snapshot(store)
     finished = now is not None and now.phase == "finished"
     state = "running" if store.in_use() else "finished" if finished else "stopped"
+    workers = store.read(WORKERS_FILE) if state == "running" else None
     if args.json:
-        print(json.dumps({"state": state, **(asdict(now) if now else {})}))
+        print(json.dumps({"state": state, "workers": workers, **(asdict(now) if now else {})}))
         return 0
     print(f"The job is {state}." + " Repeat its command to resume it." * (state == "stopped"))
+    if workers:
+        print(_workers_lines(workers))
     if finished:
         print(summary(Result.from_dict(store.read("result.json"))))
     elif now is not None:
@@ -48,3 +53,9 @@ def main(argv: list[str]) -> int:
         if now.stages:
             print(stage_line(now.stages[-1]))
     return 0
+
+
+def _workers_lines(workers: dict[str, Any]) -> str:
+    present = f"Workers: {workers['slots']} slot(s) on {workers['hosts']} host(s)"
+    refused = (f"  not using {refusal}" for refusal in workers["refused"])
+    return "\n".join([present if workers["slots"] else "Waiting for workers.", *refused])

@@ -5,35 +5,29 @@ from __future__ import annotations
 import logging
 import math
 import os
-import pickle
-import subprocess
-import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from smac_racing.errors import InputError, JobError
-from smac_racing.execution.pool import InlinePool, Pool, Station
+from smac_racing.execution.allocation import slurm_nodes, usable_cores
+from smac_racing.execution.limits import thread_variables
+from smac_racing.execution.pool import UNDER_WAY, Ended, InlinePool, Pool, Slot, Station
+from smac_racing.execution.roster import Roster
 from smac_racing.execution.supervisor import close_supervisors
+from smac_racing.execution.worker_processes import WorkerProcesses, worker_command
 
 if TYPE_CHECKING:
     from distributed import Client
 
-log = logging.getLogger(__name__)
+    from smac_racing.execution.dask_pool import DaskPool
+    from smac_racing.execution.reception import Tend
 
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-FAILED_STARTS = 3
-# dask's profilers and frequent self-checks would take CPU from the solvers.
-QUIET_DASK = {
-    "distributed.worker.profile.enabled": False,
-    "distributed.admin.tick.interval": "500ms",
-    "distributed.admin.system-monitor.interval": "5s",
-    "distributed.scheduler.work-stealing": False,
-    "distributed.scheduler.active-memory-manager.start": False,
-}
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,174 +37,231 @@ class Workers:
     count: int | None = None
     client: Client | None = None
     scheduler: str | None = None  # an address or a scheduler file
+    batch_system: str | None = None  # as dask-jobqueue names it
     cores_a_solver: int = 1  # 0 for solvers that sleep or run elsewhere
     most_solvers: int | None = None
 
     def __post_init__(self) -> None:
         if self.count is not None and self.count < 1:
             raise InputError(f"the number of workers must be at least 1, not {self.count}")
+        if self.client is not None and self.client.asynchronous:
+            raise InputError("the dask client must not be an asynchronous one")
+        if self.batch_system and not self.count and not self.in_allocation:
+            remedy = "Add --workers N"
+            raise InputError("--cluster must know how many solvers to run at once", remedy=remedy)
 
     @property
     def local(self) -> bool:
-        return self.client is None and self.scheduler is None
+        return self.client is None and self.scheduler is None and self.batch_system is None
+
+    @property
+    def in_allocation(self) -> bool:
+        return self.batch_system == "slurm" and bool(slurm_nodes())
+
+    @property
+    def most_slots(self) -> float:
+        return min(self.count or math.inf, self.most_solvers or math.inf)
+
+    @property
+    def threads(self) -> int:
+        return max(1, self.cores_a_solver)
+
+    def planned_slots(self) -> int | None:
+        """How many solvers will run at once; None if only the workers can tell."""
+        if self.local:
+            return self.local_slots()
+        if self.in_allocation:
+            return sum(self.slots_by_node())
+        return int(self.most_slots) if self.count else None
 
     def expected_slots(self) -> int:
         """For estimates, before any worker has been seen."""
-        return self.local_slots() if self.local else self.count or 1
+        return self.planned_slots() or 1
 
     def local_slots(self) -> int:
         """How many solvers may run at once on this machine."""
         cores = usable_cores()
         room = cores // self.cores_a_solver if self.cores_a_solver else self.count or cores
-        return max(1, min(room, self.count or room, self.most_solvers or room))
+        return max(1, int(min(room, self.most_slots)))
 
-
-def usable_cores() -> int:
-    """Counts affinity and container limits."""
-    from dask.system import CPU_COUNT
-
-    return int(CPU_COUNT)
+    def slots_by_node(self) -> list[int]:
+        """How many solvers each node of our Slurm allocation gets."""
+        slots: list[int] = []
+        for cores in slurm_nodes():
+            slots.append(int(min(cores // self.threads, self.most_slots - sum(slots))))
+        if not any(slots):
+            cause = f"no node of this allocation has the {self.threads} cores that a solver needs"
+            raise InputError(cause)
+        return slots
 
 
 @contextmanager
 def open_pool(
     workers: Workers, station: Station, lacks: Callable[[Any], list[str]]
 ) -> Iterator[Pool]:
-    """Yield a pool that has at least one slot. `lacks(target)` says what a host is missing."""
+    """`lacks(target)` says what a host is missing. Workers start when a run first needs one."""
     with ExitStack() as stack:
-        if workers.local and (slots := workers.local_slots()) < (workers.count or 0):
-            log.warning(f"using {slots} of {workers.count} workers: no more solvers fit at once")
-        if workers.local and slots == 1:
+        if station.store is not None:
+            clear = partial(shutil.rmtree, station.store.folder / UNDER_WAY, ignore_errors=True)
+            clear()
+            stack.callback(clear)
+        planned = workers.planned_slots()
+        if planned and planned < (workers.count or 0):
+            log.warning(f"using {planned} of {workers.count} workers: no more solvers fit at once")
+        if workers.local and planned == 1:
             from threadpoolctl import threadpool_limits
 
             stack.callback(close_supervisors)
             stack.enter_context(threadpool_limits(1))
             yield InlinePool(station)
-            return
+        else:
+            yield _PoolOnDemand(workers, station, lacks, stack)
+
+
+class _PoolOnDemand:
+    """A DaskPool that is opened on first use, and closed with `stack`."""
+
+    def __init__(
+        self,
+        workers: Workers,
+        station: Station,
+        lacks: Callable[[Any], list[str]],
+        stack: ExitStack,
+    ) -> None:
+        assert station.store is not None, "workers need a folder to share"
+        self.store = station.store
+        self._workers, self._station, self._lacks, self._stack = workers, station, lacks, stack
+        cores = 0 if workers.local else workers.cores_a_solver  # `local_slots` has counted them
+        self._roster = Roster(station.store, cores, workers.most_slots)
+
+    def size(self) -> int:
+        if planned := self._workers.planned_slots():
+            return planned
+        slots = self._pool.muster()
+        log.info(
+            f"The cluster has {slots} slot(s) now. If more are to come, say so with --workers."
+        )
+        return slots
+
+    def slots(self) -> Sequence[Slot]:
+        return self._roster.slots
+
+    def idle(self) -> Sequence[Slot]:
+        return self._pool.idle()
+
+    def speed_class(self, host: str) -> str:
+        return self._roster.speed_class(host)
+
+    def start(self, slot: Slot, function: Callable[..., Any], *arguments: Any) -> int:
+        return self._pool.start(slot, function, *arguments)
+
+    def wait(self) -> list[Ended]:
+        return self._pool.wait()
+
+    def cancel(self, task: int) -> float:
+        return self._pool.cancel(task)
+
+    @cached_property
+    def _pool(self) -> DaskPool:
+        workers = self._workers
+        client, tend = self._stack.enter_context(_cluster(workers, self._roster.store.folder))
 
         from smac_racing.execution.dask_pool import DaskPool
-        from smac_racing.execution.roster import Roster
+        from smac_racing.execution.worker import Parcel
 
-        assert station.store is not None, "workers need a folder to share"
-        keep_alive = None
-        if workers.local:
-            client, keep_alive = stack.enter_context(_local_cluster(slots))
-            roster = Roster(station.store, cores_a_solver=0)  # `slots` has counted the cores
-        else:
-            client = workers.client or stack.enter_context(_connect(str(workers.scheduler)))
-            most = min(workers.count or math.inf, workers.most_solvers or math.inf)
-            roster = Roster(station.store, workers.cores_a_solver, most)
-        pool = DaskPool(client, station, roster, lacks=lacks, keep_alive=keep_alive)
-        stack.callback(pool.close)
-        while not pool.slots():
-            pool.wait()
-        yield pool
-
-
-def _connect(scheduler: str) -> Client:
-    from distributed import Client
-
-    is_file = "://" not in scheduler and (":" not in scheduler or Path(scheduler).exists())
-    if is_file and not Path(scheduler).exists():
-        log.info(f"waiting for the scheduler to write {scheduler}")
-    try:
-        where = {"scheduler_file" if is_file else "address": scheduler}
-        return Client(**where, set_as_default=False)
-    except (OSError, ValueError, TypeError, RuntimeError) as error:
-        remedy = "Check its address and dask's TLS settings"
-        raise InputError(
-            f"cannot reach the scheduler {scheduler}: {error}", remedy=remedy
-        ) from None
+        variables = {
+            os.fsdecode(name): os.fsdecode(value)
+            for name, value in thread_variables(workers.threads).items()
+        }
+        parcel = Parcel(self._station, self._lacks, variables, workers.threads, workers.local)
+        return self._stack.enter_context(closing(DaskPool(client, parcel, self._roster, tend)))
 
 
 @contextmanager
-def _local_cluster(count: int) -> Iterator[tuple[Client, Callable[[], None]]]:
-    """On loopback, with a throwaway TLS key, so that the machine's other users cannot join."""
-    processes = WorkerProcesses([[sys.executable]] * count)  # they import while we do
-    try:
-        import dask
-        from distributed import Client, LocalCluster, Security
+def _cluster(workers: Workers, folder: Path) -> Iterator[tuple[Client, Tend | None]]:
+    if workers.client is not None:
+        yield workers.client, None
+    elif workers.scheduler is not None:
+        from smac_racing.execution.schedulers import connect
 
-        with dask.config.set(QUIET_DASK):
-            security = Security.temporary()
-            with (
-                LocalCluster(
-                    n_workers=0,
-                    host="127.0.0.1",
-                    protocol="tls",
-                    security=security,
-                    dashboard_address=None,
-                    scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-                    silence_logs=logging.CRITICAL,
-                ) as cluster,
-                Client(cluster, security=security, set_as_default=False) as client,
-            ):
-                processes.connect(cluster.scheduler_address, security)
-                try:
-                    yield client, processes.keep_alive
-                finally:
-                    processes.close()
-    finally:
-        processes.close()
+        with connect(workers.scheduler) as client:
+            yield client, None
+    elif workers.local or workers.in_allocation:
+        own = local_cluster(workers.local_slots()) if workers.local else _allocation(workers)
+        with own as (client, keep_alive):
+            yield client, partial(_tend_processes, keep_alive)
+    else:
+        with _batch_jobs(workers, folder) as (client, tend):
+            yield client, tend
 
 
-class WorkerProcesses:
-    """Workers that end with us, however we die, and need no `__main__` guard in a script."""
-
-    def __init__(self, launchers: Sequence[Sequence[str]]) -> None:
-        self._launchers = launchers
-        self._greeting = b""
-        self._processes = [self._launch(launcher) for launcher in launchers]
-        self._failed_starts = 0
-
-    def connect(self, address: str, security: Any) -> None:
-        self._greeting = pickle.dumps((sys.path, address, security))
-        for process in self._processes:
-            self._greet(process)
-
-    def keep_alive(self) -> None:
-        """Replace workers that died."""
-        for index, process in enumerate(self._processes):
-            if (code := process.poll()) is not None:
-                self._failed_starts += code > 0
-                if self._failed_starts > FAILED_STARTS * len(self._processes):
-                    raise JobError(f"workers keep ending with exit code {code}")
-                self._hang_up(process)
-                self._processes[index] = self._launch(self._launchers[index])
-                self._greet(self._processes[index])
-
-    def close(self) -> None:
-        for process in self._processes:
-            self._hang_up(process)
-        deadline = time.monotonic() + 2
-        for process in self._processes:
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(max(0.0, deadline - time.monotonic()))
-            process.kill()
-            process.wait()
-
-    @staticmethod
-    def _launch(launcher: Sequence[str]) -> subprocess.Popen[bytes]:
-        settings = {
-            "DASK_" + key.replace(".", "__").replace("-", "_").upper(): str(value)
-            for key, value in QUIET_DASK.items()
-        }
-        return subprocess.Popen(
-            [*launcher, "-P", "-m", "smac_racing.execution.local_worker"],
-            stdin=subprocess.PIPE,
-            stdout=2,  # standard output is for results
-            env=ONE_THREAD | settings | os.environ,
-            start_new_session=True,  # Ctrl-C is for the client, which then ends them in order
+def _tend_processes(keep_alive: Callable[[], None], present: Set[str], spent: Set[str]) -> None:
+    if spent and spent == present:
+        raise JobError(
+            "too little of this allocation's time is left for the next run. Repeat the command in "
+            "a new one to resume"
         )
+    keep_alive()
 
-    def _greet(self, process: subprocess.Popen[bytes]) -> None:
-        assert process.stdin
-        with suppress(BrokenPipeError):
-            process.stdin.write(self._greeting)
-            process.stdin.flush()
 
-    @staticmethod
-    def _hang_up(process: subprocess.Popen[bytes]) -> None:
-        assert process.stdin
-        with suppress(BrokenPipeError):
-            process.stdin.close()
+@contextmanager
+def local_cluster(count: int) -> Iterator[tuple[Client, Callable[[], None]]]:
+    """On loopback, with a throwaway TLS key, so that the machine's other users cannot join.
+
+    Yields the client, and a function that replaces the workers that have died.
+    """
+    with closing(WorkerProcesses([worker_command()] * count)) as processes:  # they import with us
+        from distributed import Security
+
+        from smac_racing.execution.schedulers import LOOPBACK
+
+        # A dead worker's socket tells on it, and a silent one may only be busy in a C library.
+        options = {"host": LOOPBACK, "worker_ttl": "365 days"}
+        with _serving(processes, Security.temporary(), options) as client:
+            yield client, processes.keep_alive
+
+
+@contextmanager
+def _allocation(workers: Workers) -> Iterator[tuple[Client, Callable[[], None]]]:
+    from smac_racing.execution.schedulers import configured_security, network_options
+
+    step = "srun", "--overlap", "--export=ALL", "--nodes=1", "--ntasks=1", "--ntasks-per-node=1"
+    commands = [
+        [*step, f"--relative={node}", f"--cpus-per-task={cores}", *worker_command(slots)]
+        for node, (cores, slots) in enumerate(
+            zip(slurm_nodes(), workers.slots_by_node(), strict=True)
+        )
+        if slots
+    ]
+    log.info(f"Starting workers on {len(commands)} node(s) of this Slurm allocation.")
+    with (
+        closing(WorkerProcesses(commands)) as processes,
+        _serving(processes, configured_security(), network_options("slurm")) as client,
+    ):
+        yield client, processes.keep_alive
+
+
+@contextmanager
+def _serving(
+    processes: WorkerProcesses, security: Any, options: Mapping[str, Any]
+) -> Iterator[Client]:
+    from smac_racing.execution.schedulers import own_scheduler
+
+    with own_scheduler(security, options) as client, closing(processes):
+        processes.connect(client.cluster.scheduler_address, security)
+        yield client
+
+
+@contextmanager
+def _batch_jobs(workers: Workers, folder: Path) -> Iterator[tuple[Client, Tend]]:
+    from smac_racing.execution.batch_queue import BatchQueue, JobShape
+    from smac_racing.execution.schedulers import configured_security, network_options, own_scheduler
+
+    shape = JobShape.configured(str(workers.batch_system), workers.threads)
+    security = configured_security()
+    with own_scheduler(security, network_options(shape.system)) as client:
+        address = client.cluster.scheduler_address
+        with closing(
+            BatchQueue(shape, int(workers.most_slots), address, security, folder)
+        ) as queue:
+            yield client, queue.tend

@@ -2,222 +2,187 @@
 
 from __future__ import annotations
 
-import json
-import logging
-import queue
-import shutil
+import pickle
 import time
 import uuid
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import CancelledError
 from contextlib import suppress
-from importlib.metadata import version
+from dataclasses import dataclass
+from functools import partial
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
-from distributed import Client, KilledWorker
+from distributed import Client, Future, KilledWorker
 
 from smac_racing.errors import JobError
 from smac_racing.execution import worker as on_worker
-from smac_racing.execution.journal import writing
-from smac_racing.execution.pool import Ended, Slot, Station
+from smac_racing.execution.journal import digest, writing
+from smac_racing.execution.pool import UNDER_WAY, Ended, Slot
+from smac_racing.execution.reception import FIRST_ROLL_CALL_SECONDS, Reception, Tend
 from smac_racing.execution.roster import Roster
+from smac_racing.execution.strikes import Strikes
+from smac_racing.execution.switchboard import Switchboard, pickled
 
-log = logging.getLogger(__name__)
+WAIT_SECONDS = 0.25
+MUSTER_SECONDS = 2.0  # without a newcomer, before the workers count as assembled
+FAREWELL_SECONDS = 1.0, 10.0  # how long to wait for an idle worker, and for a busy one
+TIME_LIMIT_SLACK_SECONDS = 60.0  # batch systems count in minutes, and some warn early
+USABLE_LIFE = 0.95  # a worker's first task comes a while after its check
 
-ROLL_CALL_SECONDS = 0.25
-REMINDER_SECONDS = 30.0
-STRIKES = 3  # workers that die under one and the same run before its configuration is failed
 
-
-class _Task(NamedTuple):
-    slot: Slot
-    future: Future[Any]
+@dataclass
+class _Task:
+    worker: str
+    future: Future
+    work: tuple[Any, ...] | None  # None once cancelled: it then only holds its slot
     started: float
 
 
 class DaskPool:
-    """Checks each worker that joins, and gives a task back when its worker is lost."""
+    """Gives each task a slot of a checked worker, and gives it back if that worker is lost."""
 
     def __init__(
-        self,
-        client: Client,
-        station: Station,
-        roster: Roster,
-        *,
-        lacks: Callable[[Any], list[str]],
-        keep_alive: Callable[[], None] | None = None,
+        self, client: Client, parcel: on_worker.Parcel, roster: Roster, tend: Tend | None = None
     ) -> None:
-        """`lacks(target)` runs on each worker; `keep_alive` tends workers that are ours."""
-        self.store = station.store
-        self._client, self._station, self._roster = client, station, roster
-        self._lacks, self._keep_alive = lacks, keep_alive
-        self._marks = roster.store.folder / "under-way" / uuid.uuid4().hex
-        shutil.rmtree(self._marks.parent, ignore_errors=True)
-        with writing(self._marks):
-            self._marks.mkdir(parents=True)
+        self.store = parcel.station.store
+        self._roster, self._board = roster, Switchboard(client)
+        self._folder = roster.store.folder / UNDER_WAY / uuid.uuid4().hex
+        content = pickled(parcel)
+        with writing(self._folder):
+            self._folder.mkdir(parents=True)
+            (self._folder / on_worker.PARCEL).write_bytes(content)
+        checksum = on_worker.checksum_of(content)
+        self._reception = Reception(
+            self._board, roster, self._folder, checksum, on_leaving=self._orphan, tend=tend
+        )
+        self._strikes = Strikes(self._folder, parcel.station.default_id)
         self._tasks: dict[int, _Task] = {}
+        self._busy: Counter[str] = Counter()
+        self._ended: list[Ended] = []
         self._numbers = count()
-        self._done: queue.SimpleQueue[int] = queue.SimpleQueue()
-        self._unfit: dict[str, str] = {}
-        self._retiring: set[str] = set()
-        self._strikes: Counter[str] = Counter()
-        self._called_at = 0.0
-        self._reminded_at = time.monotonic() - REMINDER_SECONDS + 3
 
     def slots(self) -> Sequence[Slot]:
-        return [slot for slots in self._roster.slots.values() for slot in slots]
+        return self._roster.slots
 
     def idle(self) -> Sequence[Slot]:
-        busy = Counter(task.slot for task in self._tasks.values())
-        free = Counter(self.slots()) - busy
-        return [slot for slot in free.elements() if slot.worker not in self._retiring]
+        return [
+            member.slot
+            for worker, member in self._roster.members.items()
+            if member.seats > self._busy[worker] and not member.retiring
+            for _ in range(member.seats - self._busy[worker])
+        ]
 
-    def speed_class(self, host: str) -> str | None:
+    def speed_class(self, host: str) -> str:
         return self._roster.speed_class(host)
 
+    def muster(self) -> int:
+        """Wait for a slot, and then until workers stop arriving. Returns the number of slots."""
+        reception = self._reception
+        while not self.slots() or (
+            len(self.slots()) < self._roster.most_slots
+            and (reception.checking or time.monotonic() - reception.last_news < MUSTER_SECONDS)
+        ):
+            self._listen()
+        return len(self.slots())
+
     def start(self, slot: Slot, function: Callable[..., Any], *arguments: Any) -> int:
-        number = next(self._numbers)
-        executor = self._client.get_executor(workers=[slot.worker], pure=False)
-        future = executor.submit(
-            on_worker.attempt, self._marks, number, function, _Sealed(arguments)
-        )
-        self._tasks[number] = _Task(slot, future, time.monotonic())
-        future.add_done_callback(lambda _: self._done.put(number))
+        number, seats = next(self._numbers), self._roster.members[slot.worker].seats
+        work = function, arguments
+        self._submit(number, slot.worker, work, on_worker.attempt, number, seats, *work)
         return number
 
     def wait(self) -> list[Ended]:
-        numbers = []
-        with suppress(queue.Empty):
-            numbers.append(self._done.get(timeout=ROLL_CALL_SECONDS if self.slots() else 0.05))
-            while True:
-                numbers.append(self._done.get_nowait())
-        ended = [self._finish(number) for number in numbers if number in self._tasks]
-        if not self.slots() or time.monotonic() - self._called_at > ROLL_CALL_SECONDS:
-            ended += self._call_the_roll()
+        self._listen()
+        ended, self._ended = self._ended, []
         return ended
 
     def cancel(self, task: int) -> float:
-        _, future, started = self._tasks.pop(task)
-        future.cancel()
-        return time.monotonic() - started
+        if task not in self._tasks:  # it ended while an error was on its way to the caller
+            return 0.0
+        cancelled = self._release(task)
+        self._board.cancel(cancelled.future)
+        with suppress(JobError):  # without a scheduler, workers end their tasks unasked
+            key = cancelled.future.key
+            self._submit(next(self._numbers), cancelled.worker, None, on_worker.see_out, key)
+        return time.monotonic() - cancelled.started
 
     def close(self) -> None:
-        with suppress(OSError):
-            for task in list(self._tasks):
-                self.cancel(task)
-            if self._client.status == "running":
-                self._run(on_worker.uninstall, self._marks, workers=list(self._roster.slots))
-        shutil.rmtree(self._marks.parent, ignore_errors=True)
+        """Returns once the solvers have ended, or their workers have had time enough to answer."""
+        board, began = Switchboard(self._board.client), time.monotonic()  # deaf to older replies
+        patience = {
+            worker: FAREWELL_SECONDS[self._busy[worker] > 0]
+            for worker in self._roster.members.keys() | self._reception.checking
+        }
+        with suppress(JobError):
+            for task in self._tasks.values():
+                board.cancel(task.future)
+            for worker in patience:
+                answered = partial(_strike_off, patience, worker)
+                board.run(worker, answered, on_worker.dismiss, str(self._folder))
+            while time.monotonic() - began < max(patience.values(), default=0.0):
+                board.deliver(WAIT_SECONDS)
+        self._tasks.clear()
 
-    def _finish(self, number: int) -> Ended:
-        slot, future, _ = self._tasks.pop(number)
-        error = on_worker.Withdrawn() if future.cancelled() else future.exception()
-        if isinstance(error, on_worker.TimeIsUp):
-            self._retiring.add(slot.worker)
-        elif isinstance(error, on_worker.Withdrawn | KilledWorker):
-            self._called_at = 0.0
-            if all(task.slot.worker != slot.worker for task in self._tasks.values()):
-                self._roster.remove(slot.worker)  # to be checked afresh, if it is still there
-        else:
-            return Ended(number, future.result())
-        return self._lost(number)
+    def _listen(self) -> None:
+        self._reception.attend()
+        self._board.deliver(WAIT_SECONDS if self.slots() else FIRST_ROLL_CALL_SECONDS)
 
-    def _lost(self, number: int) -> Ended:
-        with suppress(FileNotFoundError, ValueError):
-            run = (self._marks / str(number)).read_text()
-            config_id, instance, _ = json.loads(run)
-            self._strikes[run] += 1
-            if self._strikes[run] >= STRIKES:
-                log.warning(f"configuration {config_id} killed {STRIKES} workers on {instance}")
-                with writing(self._marks):
-                    (self._marks / config_id).touch()
-        return Ended(number, None, lost=True)
+    def _submit(
+        self, number: int, worker: str, work: Any, function: Callable[..., Any], *arguments: Any
+    ) -> None:
+        reply = partial(self._finish, number)
+        future = self._board.submit(worker, reply, function, str(self._folder), *arguments)
+        self._tasks[number] = _Task(worker, future, work, time.monotonic())
+        self._busy[worker] += 1
 
-    def _call_the_roll(self) -> list[Ended]:
-        if self._keep_alive:
-            self._keep_alive()
-        present = self._present()
-        for worker in self._roster.healthy.keys() - present:
-            log.warning(
-                f"lost a worker on {self._roster.healthy[worker].host}; its runs are repeated"
+    def _release(self, number: int) -> _Task:
+        task = self._tasks.pop(number)
+        self._busy[task.worker] -= 1
+        member = self._roster.members[task.worker]
+        if member.retiring:
+            member.seats = self._busy[task.worker]
+            self._roster.seat()
+        return task
+
+    def _finish(self, number: int, answer: Any) -> None:
+        if (task := self._tasks.get(number)) is None:
+            return
+        if isinstance(answer, on_worker.TimeIsUp):
+            self._retire(task.worker, *answer.args)
+            self._ended.append(Ended(number, None, lost=True))
+        elif isinstance(answer, on_worker.Withdrawn | KilledWorker | CancelledError):
+            self._reception.drop(task.worker)
+            return
+        elif isinstance(answer, BaseException):
+            raise answer
+        elif task.work is not None:
+            self._ended.append(Ended(number, pickle.loads(answer)))
+        self._release(number)
+
+    def _retire(self, worker: str, needed_seconds: float) -> None:
+        longest = self._reception.longest_life
+        if needed_seconds > USABLE_LIFE * longest and not self._reception.checking:
+            raise JobError(
+                f"a run may need {needed_seconds:.0f} s, but no worker so far lives for more than "
+                f"{max(0, longest):.0f} s. Give workers more time, and repeat the command"
             )
-            self._roster.remove(worker)
-        orphans = [
-            number for number, task in self._tasks.items() if task.slot.worker not in present
-        ]
-        for number in orphans:
-            self.cancel(number)
-        self._retire()
-        self._check(present - self._roster.healthy.keys() - self._unfit.keys() - self._retiring)
-        self._seat()
-        if not self.slots():
-            self._explain_the_wait(present)
-        self._called_at = time.monotonic()
-        return [self._lost(number) for number in orphans]
+        self._roster.members[worker].retiring = True
 
-    def _present(self) -> set[str]:
-        with suppress(OSError):
-            if self._client.status == "running":
-                return set(self._client.nthreads())
-        raise JobError("lost the dask scheduler. Repeat the command to resume")
-
-    def _retire(self) -> None:
-        """Close workers that are out of time once they are idle, so that new ones are started."""
-        busy = {task.slot.worker for task in self._tasks.values()}
-        if spent := (self._retiring & self._roster.healthy.keys()) - busy:
-            for worker in spent:
-                self._roster.remove(worker)
-            self._client.retire_workers(list(spent), close_workers=True)
-
-    def _check(self, workers: set[str]) -> None:
-        arguments = self._station, self._marks, self._lacks, version("smac-racing")
-        for worker, health in self._run(on_worker.examine, *arguments, workers=workers).items():
-            if isinstance(health, OSError):
-                continue  # it left again
-            if isinstance(health, BaseException):
-                self._unfit[worker] = f"{worker}: cannot load the job ({health!r})"
-            elif health.problems:
-                self._unfit[worker] = f"{health.host}: {'; '.join(health.problems)}"
-            else:
-                self._roster.healthy[worker] = health
-                continue
-            log.warning(f"not using the worker at {self._unfit[worker]}")
-
-    def _seat(self) -> None:
-        seated: dict[int, list[str]] = {}
-        for worker in sorted(self._roster.healthy.keys() - self._roster.slots.keys()):
-            if room := self._roster.room_on(worker):
-                self._roster.seat(worker, room)
-                seated.setdefault(room, []).append(worker)
-        for room, workers in seated.items():
-            self._run(on_worker.install, self._station, self._marks, room, workers=workers)
-
-    def _explain_the_wait(self, present: set[str]) -> None:
-        if present and present <= self._unfit.keys():
-            reasons = "\n".join(dict.fromkeys(self._unfit[worker] for worker in present))
-            raise JobError(f"no worker can run this job:\n{reasons}")
-        if time.monotonic() - self._reminded_at > REMINDER_SECONDS:
-            self._reminded_at = time.monotonic()
-            small = f" ({len(self._roster.healthy)} have too few cores)" * bool(
-                self._roster.healthy
-            )
-            log.info(f"waiting for workers{small}")
-
-    def _run(self, function: Callable[..., Any], *arguments: Any, workers: Any) -> dict[str, Any]:
-        if not workers:
-            return {}
-        return dict(
-            self._client.run(function, *arguments, workers=list(workers), on_error="return")
-        )
+    def _orphan(self, worker: str) -> None:
+        member = self._roster.members[worker]
+        slack = min(TIME_LIMIT_SLACK_SECONDS, member.health.seconds_left / 4)
+        at_time_limit = time.monotonic() > member.end - slack
+        for number in [number for number, task in self._tasks.items() if task.worker == worker]:
+            task = self._release(number)
+            self._board.cancel(task.future)
+            if task.work is not None:
+                self._ended.append(Ended(number, None, lost=True))
+                work = digest(pickled(task.work))
+                self._strikes.judge(number, work, at_time_limit=at_time_limit)
+        del self._busy[worker]
 
 
-class _Sealed:
-    """Keeps dask from searching a task's arguments for keys, and from rebuilding their tuples."""
-
-    def __init__(self, items: tuple[Any, ...]) -> None:
-        self._items = items
-
-    def __iter__(self) -> Any:
-        return iter(self._items)
+def _strike_off(awaited: dict[str, float], worker: str, answer: object) -> None:
+    del awaited[worker]

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -25,6 +27,7 @@ _THREAD_VARIABLES = (
     b"NUMBA_NUM_THREADS",
     b"RAYON_NUM_THREADS",
 )
+_slot_bytes: ContextVar[float | None] = ContextVar("slot_bytes", default=None)
 
 
 def run_limits(
@@ -40,11 +43,21 @@ def memory_bytes(limit_megabytes: float | None, slots: int = 1) -> float:
     """A run's memory limit: the stated one, or else an equal share of what the job may use."""
     if limit_megabytes is not None:
         return limit_megabytes * MEGABYTE
-    return MEMORY_SHARE * _machine_bytes() / slots
+    return MEMORY_SHARE * (_slot_bytes.get() or machine_bytes() / slots)
+
+
+@contextmanager
+def memory_of_slot(size: float | None) -> Iterator[None]:
+    """Inside, this thread's default limit comes from `size`: a worker knows its host best."""
+    token = _slot_bytes.set(size)
+    try:
+        yield
+    finally:
+        _slot_bytes.reset(token)
 
 
 @cache
-def _machine_bytes() -> int:
+def machine_bytes() -> int:
     """Physical memory, or less if a container or batch system confines us."""
     sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     with suppress(OSError):
@@ -68,10 +81,13 @@ def cgroup_limits(membership: str, mount: Path) -> list[int]:
 
 def solver_environment(threads: int) -> dict[bytes, bytes]:
     """Ours, with numeric libraries held to `threads` unless the user has set them."""
-    environment = dict(os.environb)
+    return thread_variables(threads) | dict(os.environb)
+
+
+def thread_variables(threads: int) -> dict[bytes, bytes]:
     # The libraries fall back on OMP_NUM_THREADS, so the user's value for it speaks for them all.
-    count = environment.get(b"OMP_NUM_THREADS", b"").partition(b",")[0] or b"%d" % threads
-    return dict.fromkeys(_THREAD_VARIABLES, count) | environment
+    count = os.environb.get(b"OMP_NUM_THREADS", b"").partition(b",")[0] or b"%d" % threads
+    return {name: os.environb.get(name, count) for name in _THREAD_VARIABLES}
 
 
 class _Seen(NamedTuple):

@@ -14,6 +14,8 @@ from smac_racing.execution.store import Store
 from smac_racing.runs import Config, Outcome, Status, Target
 
 HOST = socket.gethostname()
+UNDER_WAY = "under-way"  # the part of an output folder that lasts only while workers do
+WORKERS_FILE = f"{UNDER_WAY}/workers.json"
 
 
 class Request(NamedTuple):
@@ -34,6 +36,7 @@ class Station:
     store: Store | None = None
     shared: Any = None  # data for every task, sent to a worker once
     journals: dict[str, Journal] = field(default_factory=dict)
+    default_id: str | None = None  # of the configuration that the others are judged against
 
     def run(self, scope: str, request: Request, *, early: bool = False) -> Record:
         outcome = self.execute(request)
@@ -77,13 +80,18 @@ class Ended(NamedTuple):
 class Pool(Protocol):
     """Runs `function(station, *arguments)`, one task to a slot."""
 
-    store: Store | None
+    @property
+    def store(self) -> Store | None: ...
 
-    def slots(self) -> Sequence[Slot]: ...
+    def size(self) -> int:
+        """How many slots to plan for. If only the workers can tell, it waits for them."""
+
+    def slots(self) -> Sequence[Slot]:
+        """Those there are now, which may be none."""
 
     def idle(self) -> Sequence[Slot]: ...
 
-    def speed_class(self, host: str) -> str | None: ...
+    def speed_class(self, host: str) -> str: ...
 
     def start(self, slot: Slot, function: Callable[..., Any], *arguments: Any) -> int: ...
 
@@ -102,13 +110,16 @@ class InlinePool:
         self._station = station
         self._call: tuple[Callable[..., Any], tuple[Any, ...]] | None = None
 
+    def size(self) -> int:
+        return 1
+
     def slots(self) -> Sequence[Slot]:
         return [Slot(HOST, HOST)]
 
     def idle(self) -> Sequence[Slot]:
         return [] if self._call else self.slots()
 
-    def speed_class(self, host: str) -> str | None:
+    def speed_class(self, host: str) -> str:
         return HOST
 
     def start(self, slot: Slot, function: Callable[..., Any], *arguments: Any) -> int:

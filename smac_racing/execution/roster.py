@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import logging
 import math
-from dataclasses import dataclass, field
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
 
+from smac_racing.execution.health import Health
 from smac_racing.execution.pool import Slot
 from smac_racing.execution.store import Store
-from smac_racing.execution.worker import Health
 
 log = logging.getLogger(__name__)
 
@@ -16,44 +19,58 @@ SPEED_TOLERANCE = 1.25  # the probe itself varies by about a tenth
 
 
 @dataclass
+class Member:
+    """A worker that passed its check."""
+
+    health: Health
+    slot: Slot
+    end: float  # by time.monotonic
+    seats: int = 0
+    retiring: bool = False  # too near its end for more tasks
+
+
 class Roster:
-    """The workers that passed their check."""
+    """`cores_a_solver` is 0 for solvers that use no local core."""
 
-    store: Store
-    cores_a_solver: int  # 0 for solvers that use no local core
-    most_slots: float = math.inf
-    healthy: dict[str, Health] = field(default_factory=dict)
-    slots: dict[str, list[Slot]] = field(default_factory=dict)
+    def __init__(self, store: Store, cores_a_solver: int, most_slots: float = math.inf) -> None:
+        self.store, self.cores_a_solver, self.most_slots = store, cores_a_solver, most_slots
+        self.members: dict[str, Member] = {}  # by address
+        self.slots: list[Slot] = []
+        self._hosts: dict[str, dict[str, Any]] = store.read("hosts.json") or {}
 
-    def __post_init__(self) -> None:
-        self._hosts = self.store.read("hosts.json") or {}
+    def add(self, worker: str, health: Health) -> None:
+        slot = Slot(worker, self._classify(health))
+        self.members[worker] = Member(health, slot, time.monotonic() + health.seconds_left)
 
-    def room_on(self, worker: str) -> int:
-        """The slots that a worker with none yet can get without crowding its cores."""
-        health = self.healthy[worker]
-        room = min(health.threads, self.most_slots - sum(map(len, self.slots.values())))
-        if self.cores_a_solver:
-            neighbours = sum(
-                len(slots)
-                for other, slots in self.slots.items()
-                if self.healthy[other].host == health.host
-                and self.healthy[other].cpus & health.cpus
-            )
-            room = min(room, health.cores // self.cores_a_solver - neighbours)
-        return max(0, int(room))
+    def seat(self) -> None:
+        """Give out the room that there is. Call it after any change to the members."""
+        by_host = defaultdict(list)
+        for member in self.members.values():
+            by_host[member.health.host].append(member)
+        free = self.most_slots - sum(member.seats for member in self.members.values())
+        active = [member for member in self.members.values() if not member.retiring]
+        for member in active:
+            if (wanted := int(min(free, member.health.threads - member.seats))) > 0:
+                granted = min(wanted, self._room(member.health, by_host[member.health.host]))
+                member.seats += int(granted)
+                free -= granted
+        self.slots = [member.slot for member in active for _ in range(member.seats)]
 
-    def seat(self, worker: str, count: int) -> None:
-        self.slots[worker] = [Slot(worker, self._classify(self.healthy[worker]))] * count
+    def speed_class(self, host: str) -> str:
+        """A class is named after its first host."""
+        return str(self._hosts[host]["speed_class"]) if host in self._hosts else host
 
-    def remove(self, worker: str) -> None:
-        self.healthy.pop(worker, None)
-        self.slots.pop(worker, None)
-
-    def speed_class(self, host: str) -> str | None:
-        return self._hosts[host]["speed_class"] if host in self._hosts else None
+    def _room(self, health: Health, on_host: list[Member]) -> float:
+        """How many more solvers fit both a worker's processors and its group's limit."""
+        if not self.cores_a_solver:
+            return math.inf
+        near = [other for other in on_host if other.health.cpus & health.cpus]
+        on_cpus = sum(other.seats for other in near)
+        in_group = sum(other.seats for other in near if other.health.group == health.group)
+        cpus, cores = len(health.cpus) // self.cores_a_solver, health.cores // self.cores_a_solver
+        return max(0, min(cpus - on_cpus, cores - in_group))
 
     def _classify(self, health: Health) -> str:
-        """A class is named after its first host."""
         if health.host not in self._hosts:
             alike = [
                 host
@@ -76,4 +93,4 @@ class Roster:
                 "speed_class": alike[0] if alike else health.host,
             }
             self.store.write("hosts.json", self._hosts)
-        return str(self._hosts[health.host]["speed_class"])
+        return self.speed_class(health.host)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Self
+from itertools import chain, islice
+from typing import NamedTuple, Self
 
 from smac_racing.execution.journal import Record, config_id
 from smac_racing.execution.memo import Memo
@@ -21,6 +21,14 @@ TASK_RUNS = 256
 
 Lookahead = Callable[[int], Sequence[Request]]
 """Given a number, up to that many runs that will probably be asked for next."""
+
+Key = tuple[str, str, int]
+"""A configuration's id, an instance and a seed."""
+
+
+class _Task(NamedTuple):
+    requests: list[Request]
+    speed_class: str
 
 
 class Runner:
@@ -44,11 +52,14 @@ class Runner:
         self.replayed_wall_seconds = 0.0  # of the answers that were stored before we began
         self.on_progress: Callable[[float], None] | None = None  # told the share of a batch done
         self._pool, self._default = pool, default
-        self._tasks: dict[int, list[Request]] = {}
+        self._tasks: dict[int, _Task] = {}
+        self._under_way: set[Key] = set()
+        self._called_off: set[Key] = set()
+        self._discarded_seconds: dict[tuple[Key, float], float] = {}
         self._used_seconds: dict[tuple[object, ...], float] = {}  # of early runs
         self._cancelled_seconds = 0.0
         self._seconds_a_run = TASK_SECONDS
-        self._class_of_pair: dict[tuple[str, int], str | None] = {}
+        self._class_of_pair: dict[tuple[str, int], str] = {}
         self._consulted: set[str] = set()
         self.reuse(scope)
         self._stored = {id(record) for record in self.memo}
@@ -57,7 +68,8 @@ class Runner:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._cancel(list(self._tasks))
+        for number in list(self._tasks):
+            self._cancel(number)
 
     def reuse(self, scope: str) -> None:
         """Let the stored runs of a scope answer requests."""
@@ -92,8 +104,9 @@ class Runner:
 
     @property
     def wasted_seconds(self) -> float:
-        """Solver time spent running ahead on what nobody asked for in the end."""
-        return self._cancelled_seconds + sum(
+        """Solver time spent running ahead on what nobody asked for in the end, or discarded."""
+        lost_seconds = self._cancelled_seconds + sum(self._discarded_seconds.values())
+        return lost_seconds + sum(
             max(0.0, self._seconds(record, record.cap) - self._used_seconds.get(record[1:5], 0.0))
             for record in self.memo
             if record.early
@@ -126,94 +139,130 @@ class Runner:
             self.outcomes([self.request(self._default, *pair) for pair in seeds.items()])
 
     def _records(self, requests: Sequence[Request], ahead: Lookahead | None) -> list[Record]:
-        missing = [request for request in requests if self.memo.answer(request) is None]
-        upcoming: Sequence[Request] = ()
-        if missing and ahead and len(self._pool.slots()) > 1:
-            upcoming = ahead(2 * len(self._pool.slots()) * self._runs_a_task())
-            wanted = {request.config_id for request in (*requests, *upcoming)}
-            self._cancel(
-                [
-                    t
-                    for t, runs in self._tasks.items()
-                    if all(r.config_id not in wanted for r in runs)
-                ]
-            )
-        waiting = deque(missing)
+        while True:  # again, if runs were discarded because their kind of host has gone
+            records = [self.memo.answer(request) for request in requests]
+            if all(records):
+                return [record for record in records if record]
+            if self._called_off and any(asked[:3] in self._called_off for asked in requests):
+                self._called_off.clear()
+                self.reuse(self.scope)  # what a replay would find must count now
+            else:
+                self._obtain(requests, records, ahead)
+
+    def _obtain(
+        self, requests: Sequence[Request], records: Sequence[Record | None], ahead: Lookahead | None
+    ) -> None:
+        waiting: dict[Key, list[Request]] = {}
+        for request, record in zip(requests, records, strict=True):
+            if record is None:
+                waiting.setdefault(request[:3], []).append(request)
+        upcoming, horizon = self._look_ahead(requests, ahead), self._horizon()
         while waiting:
-            self._fill_slots(waiting, upcoming)
-            self._collect()
-            # Runs start in order, so only the head of a long batch needs a look.
-            while waiting and self.memo.answer(waiting[0]) is not None:
-                waiting.popleft()
+            self._fill_slots(lambda: chain.from_iterable(waiting.values()), early=False)
+            while ahead and self._fill_slots(upcoming.__iter__, early=True):
+                if len(upcoming) < horizon or not self._horizon():
+                    break
+                horizon = max(2 * horizon, self._horizon())  # a slow run holds the race up
+                upcoming = ahead(horizon)
+            for key in self._collect() & waiting.keys():
+                waiting[key] = [each for each in waiting[key] if not self.memo.answer(each)]
+                if not waiting[key]:
+                    del waiting[key]
             if self.on_progress:
                 self.on_progress(1 - len(waiting) / len(requests))
-        return [record for request in requests if (record := self.memo.answer(request))]
+
+    def _look_ahead(
+        self, requests: Sequence[Request], ahead: Lookahead | None
+    ) -> Sequence[Request]:
+        """The runs likely to follow. Tasks for configurations that have no future are cancelled."""
+        upcoming = ahead(self._horizon()) if ahead and len(self._pool.slots()) > 1 else ()
+        if self._tasks:
+            wanted = {request.config_id for request in (*requests, *upcoming)}
+            for number, task in list(self._tasks.items()):
+                if wanted.isdisjoint(request.config_id for request in task.requests):
+                    self._cancel(number)
+        return upcoming
+
+    def _horizon(self) -> int:
+        slots = len(self._pool.slots())
+        return 2 * slots * self._runs_a_task() if slots > 1 else 0
 
     def _runs_a_task(self) -> int:
         return max(1, min(TASK_RUNS, int(TASK_SECONDS / max(self._seconds_a_run, 1e-6))))
 
-    def _fill_slots(self, needed: Iterable[Request], upcoming: Sequence[Request]) -> None:
-        idle = self._pool.idle()
-        if not idle:
-            return
-        taken = {request[:3] for requests in self._tasks.values() for request in requests}
-        classes = {slot.speed_class for slot in self._pool.slots()}
-        for early, source in ((False, needed), (True, upcoming)):
-            limit = len(self._pool.slots()) * self._runs_a_task() * len(classes)
-            ready = self._unstarted(source, taken, limit if len(classes) == 1 else math.inf)
-            idle = self._pool.idle()
-            for position, slot in enumerate(idle):
-                size = min(self._runs_a_task(), math.ceil(len(ready) / (len(idle) - position)))
-                if share := self._take(ready, size, slot, classes):
-                    self._tasks[self._pool.start(slot, _perform, self.scope, share, early)] = share
+    def _fill_slots(self, source: Callable[[], Iterable[Request]], *, early: bool) -> bool:
+        """Share out the first runs that can start, and return whether a slot is still idle."""
+        idle: dict[str, list[Slot]] = {}
+        for slot in self._pool.idle():
+            idle.setdefault(slot.speed_class, []).append(slot)
+        to_spare = False
+        for speed_class, slots in idle.items():
+            ready = list(
+                islice(self._claim(source(), speed_class), len(slots) * self._runs_a_task())
+            )
+            to_spare |= len(ready) < len(slots)
+            for position, slot in enumerate(slots[: len(ready)]):
+                share = ready[position :: len(slots)]
+                number = self._pool.start(slot, _perform, self.scope, share, early)
+                self._tasks[number] = _Task(share, speed_class)
+        return to_spare
 
-    def _unstarted(
-        self, requests: Iterable[Request], taken: set[tuple[str, str, int]], limit: float
-    ) -> list[Request]:
-        ready: list[Request] = []
-        for request in requests:
-            if len(ready) >= limit:
-                break
-            if request[:3] not in taken and self.memo.answer(request) is None:
-                taken.add(request[:3])
-                ready.append(request)
-        return ready
-
-    def _take(
-        self, ready: list[Request], size: int, slot: Slot, classes: set[str]
-    ) -> list[Request]:
+    def _claim(self, requests: Iterable[Request], speed_class: str) -> Iterator[Request]:
         """Runs that are compared, those of one instance and seed, stay on equally fast hosts."""
-        share: list[Request] = []
-        others: list[Request] = []
-        for request in ready:
+        present: set[str] = set()
+        for request in requests:
+            if request[:3] in self._under_way or self.memo.answer(request):
+                continue
             pair = request.instance, request.seed
-            if len(share) < size and self._class_of_pair.get(pair) not in classes:
-                self._class_of_pair[pair] = slot.speed_class
-            fits = len(share) < size and self._class_of_pair[pair] == slot.speed_class
-            (share if fits else others).append(request)
-        ready[:] = others
-        return share
+            if (home := self._class_of_pair.setdefault(pair, speed_class)) != speed_class:
+                everywhere = chain(self._pool.slots(), self._tasks.values())
+                present = present or {each.speed_class for each in everywhere}
+                if home in present:
+                    continue
+                self._move(pair, speed_class)
+            self._under_way.add(request[:3])
+            yield request
 
-    def _collect(self) -> None:
-        for task, value, lost in self._pool.wait():
-            del self._tasks[task]
-            if lost:
-                self.reuse(self.scope)  # it may have finished some of its runs
-            else:
+    def _move(self, pair: tuple[str, int], speed_class: str) -> None:
+        """A pair's kind of host has gone, so all its runs are made again on another."""
+        self._class_of_pair[pair] = speed_class
+        known, self.memo = list(self.memo), Memo(self.objective)
+        self._learn(known)
+
+    def _collect(self) -> set[Key]:
+        """Wait a moment for tasks, and return the runs that may have an answer now."""
+        keys: set[Key] = set()
+        ended = self._pool.wait()
+        for number, value, lost in ended:
+            keys.update(request[:3] for request in self._tasks.pop(number).requests)
+            if not lost:
                 records, seconds = value
                 self._learn(records)
                 self._seconds_a_run = (self._seconds_a_run + 3 * seconds / len(records)) / 4
+        self._under_way -= keys
+        if any(task.lost for task in ended):
+            self.reuse(self.scope)  # they may have finished some of their runs
+            return {record[1:4] for record in self.memo}
+        return keys
 
     def _learn(self, records: Sequence[Record]) -> None:
-        self.memo.add(records)
-        for record in records:
-            if (pair := (record.instance, record.seed)) not in self._class_of_pair:
-                self._class_of_pair[pair] = self._pool.speed_class(record.host)
+        """Keep the runs from each pair's kind of host, which is that of its latest run."""
+        kept = []
+        for record in sorted(records, key=lambda record: -record.ended):
+            speed_class = self._pool.speed_class(record.host)
+            if self._class_of_pair.setdefault(record[2:4], speed_class) == speed_class:
+                kept.append(record)
+            else:
+                self._discarded_seconds[record[1:4], record.ended] = self._seconds(
+                    record, record.cap
+                )
+        self.memo.add(reversed(kept))
 
-    def _cancel(self, tasks: Sequence[int]) -> None:
-        for task in tasks:
-            del self._tasks[task]
-            self._cancelled_seconds += self._pool.cancel(task)
+    def _cancel(self, number: int) -> None:
+        keys = {request[:3] for request in self._tasks.pop(number).requests}
+        self._under_way -= keys
+        self._called_off |= keys
+        self._cancelled_seconds += self._pool.cancel(number)
 
 
 def _perform(

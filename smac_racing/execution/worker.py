@@ -1,120 +1,143 @@
-"""Our side of a dask worker: checks, cancellation, time limits and marks of runs under way."""
+"""Our side of a dask worker: admission, cancellation, time limits and marks of runs under way."""
 
 from __future__ import annotations
 
-import json
+import asyncio
+import hashlib
 import math
 import os
-import platform
+import pickle
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dask.system import CPU_COUNT
+import cloudpickle
 from distributed import Worker, WorkerPlugin, get_worker
 from distributed.core import Status as WorkerStatus
+from threadpoolctl import threadpool_limits
 
 from smac_racing.errors import JobError
-from smac_racing.execution.journal import Journal, writing
-from smac_racing.execution.pool import HOST, Request, Station
+from smac_racing.execution import limits
+from smac_racing.execution.health import Health, health_of
+from smac_racing.execution.journal import Journal
+from smac_racing.execution.pool import Request, Station
+from smac_racing.execution.strikes import Mark
 from smac_racing.execution.supervisor import Cancelled, cancellable, raise_if_cancelled
-from smac_racing.runs import Outcome, Status
+from smac_racing.runs import Outcome
 
 PLUGIN = "smac-racing"
+PARCEL = "job.pickle"
 SHUTDOWN_SECONDS = 5.0  # left between a run's longest wall time and its worker's end
 WALL_PER_CPU = 1.25
-LETHAL = "this configuration was running each time a worker died, so it is no longer run"
 
 
-class Health(NamedTuple):
-    """What a worker says of itself before it gets any task."""
+class Parcel(NamedTuple):
+    """What every worker needs. It goes through the shared folder, which spares the scheduler."""
 
-    problems: list[str]
-    host: str
-    cpus: frozenset[int]  # those it may run on
-    cores: int  # how many it may keep busy, given its container's limit
-    threads: int
-    processor: str
-    probe_seconds: float  # a fixed piece of work
+    station: Station
+    lacks: Callable[[Any], list[str]]
+    thread_variables: dict[str, str]  # the client's, so that solvers get the same on every host
+    cores_a_solver: int
+    local: bool  # the target knows already how many solvers share the memory
 
 
 class Withdrawn(Exception):
-    """This worker will not finish the task, through no fault of the configuration."""
+    """This worker will not finish the task."""
+
+
+class TimeIsUp(Withdrawn):
+    """The worker is too near its time limit. The argument is the seconds that the task needs."""
+
+
+class _Attempt(NamedTuple):
+    mark: Mark
+    cancellation: threading.Event
+    over: threading.Event
 
 
 @dataclass
 class _Job:
-    station: Station
-    marks: Path
-    seats: threading.Semaphore
+    parcel: Parcel
+    health: Health
+    end: float  # by time.monotonic
     journals: dict[int, dict[str, Journal]] = field(default_factory=dict)  # by thread
+    attempts: dict[Any, _Attempt] = field(default_factory=dict)  # by dask's key
+
+    def call_off(self) -> None:
+        for each in list(self.attempts.values()):
+            each.cancellation.set()
+            each.mark.excuse()
 
 
 class _Jobs(WorkerPlugin):
     """dask leaves a cancelled task running, so we tell it to stop."""
 
     def __init__(self) -> None:
-        self.jobs: dict[Path, _Job] = {}
-        self.cancellations: dict[Any, threading.Event] = {}
+        self.jobs: dict[str, _Job] = {}  # by folder
+        self.restore = ExitStack()  # leaves the process as we found it
 
     def transition(self, key: Any, start: str, finish: str, **kwargs: Any) -> None:
-        if finish == "cancelled" and key in self.cancellations:
-            self.cancellations[key].set()
+        if (start, finish) == ("executing", "released"):  # plugins are never told "cancelled"
+            for job in self.jobs.values():
+                if each := job.attempts.get(key):
+                    each.cancellation.set()
 
     def teardown(self, worker: Worker) -> None:
-        for cancellation in list(self.cancellations.values()):
-            cancellation.set()
+        for job in self.jobs.values():
+            job.call_off()
 
 
-def examine(
-    station: Station, marks: Path, lacks: Callable[[Any], list[str]], ours: str, dask_worker: Worker
-) -> Health:
-    problems = lacks(station.target)
+async def admit(ours: str, folder: str, checksum: str, dask_worker: Worker) -> Health | str:
+    """Install the job in `folder`, or say why this worker cannot run it."""
+    # Every version must keep this signature and this answer.
     if (theirs := version("smac-racing")) != ours:
-        problems.append(f"smac-racing is at version {theirs}, not {ours}")
-    if not os.access(marks, os.W_OK):
-        problems.append(f"cannot write to {marks.parent.parent}; the output folder must be shared")
-    cpus = frozenset(os.sched_getaffinity(0))
-    threads = dask_worker.state.nthreads
-    return Health(problems, HOST, cpus, CPU_COUNT, threads, _processor(), _probe_seconds())
-
-
-async def install(station: Station, marks: Path, slots: int, dask_worker: Worker) -> None:
+        return f"smac-racing is at version {theirs}, not {ours}"
+    job = await asyncio.to_thread(_load, Path(folder), checksum, dask_worker)
+    if isinstance(job, str):
+        return job
     if PLUGIN not in dask_worker.plugins:
         await dask_worker.plugin_add(plugin=_Jobs(), name=PLUGIN, catch_errors=False)
-    jobs = _jobs(dask_worker).jobs
-    for killed in [other for other in jobs if other.parent == marks.parent]:
-        del jobs[killed]
-    jobs[marks] = _Job(station, marks, threading.Semaphore(slots))
+    plugin = _plugin(dask_worker)
+    for killed in [other for other in plugin.jobs if Path(other).parent == Path(folder).parent]:
+        plugin.jobs.pop(killed).call_off()
+    plugin.jobs[folder] = job
+    plugin.restore.close()
+    plugin.restore.enter_context(threadpool_limits(1))
+    for name, value in job.parcel.thread_variables.items():
+        plugin.restore.callback(_set_variable, name, os.environ.get(name))
+        _set_variable(name, value)
+    return job.health
 
 
-def uninstall(marks: Path, dask_worker: Worker) -> None:
-    if PLUGIN in dask_worker.plugins:
-        _jobs(dask_worker).jobs.pop(marks, None)
+async def dismiss(folder: str, dask_worker: Worker) -> None:
+    """Forget the job, and return once its solvers have ended."""
+    if PLUGIN in dask_worker.plugins and (job := _plugin(dask_worker).jobs.pop(folder, None)):
+        job.call_off()
+        if not _plugin(dask_worker).jobs:
+            _plugin(dask_worker).restore.close()
+        while job.attempts:
+            await asyncio.sleep(0.01)
 
 
-def attempt(marks: Path, task: int, function: Callable[..., Any], arguments: Any) -> Any:
-    """The dask task around every function of a job."""
+def attempt(
+    folder: str, task: int, slots: int, function: Callable[..., Any], arguments: tuple[Any, ...]
+) -> bytes:
+    """The dask task around every function of a job, on a worker that has `slots`."""
     worker = get_worker()
-    if PLUGIN not in worker.plugins or (job := _jobs(worker).jobs.get(marks)) is None:
-        raise Withdrawn  # it restarted at the same address
-    cancellations, key = _jobs(worker).cancellations, worker.get_current_task()
-    cancellations[key] = cancellation = threading.Event()
-    if worker.state.tasks[key].state == "cancelled":
-        cancellation.set()
-    journals = job.journals.setdefault(threading.get_ident(), {})
-    shared = job.station
-    station = _WorkerStation(
-        shared.target, shared.store, shared.shared, journals, marks / str(task)
-    )
+    job, key = _job(worker, folder), worker.get_current_task()
+    mark, cancellation = Mark(Path(folder), task), threading.Event()
+    job.attempts[key] = _Attempt(mark, cancellation, threading.Event())
+    station = _WorkerStation(job, mark)
     try:
-        with job.seats, cancellable(cancellation):
-            return function(station, *arguments)
+        if worker.state.tasks[key].state == "cancelled":
+            raise Withdrawn
+        with cancellable(cancellation), limits.memory_of_slot(_memory(worker, job, slots)):
+            return bytes(cloudpickle.dumps(function(station, *arguments)))
     except Cancelled:
         raise Withdrawn from None
     except JobError:
@@ -122,62 +145,82 @@ def attempt(marks: Path, task: int, function: Callable[..., Any], arguments: Any
             raise Withdrawn from None
         raise
     finally:
-        del cancellations[key]
-        with suppress(OSError):
-            station.mark.unlink()
+        mark.remove()
+        job.attempts.pop(key).over.set()
 
 
-@dataclass
+def see_out(folder: str, key: str) -> None:
+    """A task that ends when the cancelled task `key` has let go of its core."""
+    if each := _job(get_worker(), folder).attempts.get(key):
+        each.cancellation.set()
+        each.over.wait()
+
+
 class _WorkerStation(Station):
-    mark: Path = Path()  # names the run under way, and is left behind if the worker dies
+    def __init__(self, job: _Job, mark: Mark) -> None:
+        shared = job.parcel.station
+        journals = job.journals.setdefault(threading.get_ident(), {})
+        super().__init__(shared.target, shared.store, shared.shared, journals)
+        self._mark, self._end = mark, job.end
+        self._began: float | None = time.monotonic()  # until the first run
 
     def execute(self, request: Request) -> Outcome:
+        return self._mark.guard(request, self._execute_in_time)
+
+    def _execute_in_time(self, request: Request) -> Outcome:
         raise_if_cancelled()
-        if (self.mark.parent / request.config_id).exists():
-            return Outcome(Status.CRASHED, 0.0, output=LETHAL)
-        _make_sure_of_time(request.cap)
-        with writing(self.mark):
-            self.mark.write_text(json.dumps(request[:3]))
+        cap = request.cap if math.isfinite(request.cap) else 0.0  # nothing is known of such a run
+        now, needed = time.monotonic(), WALL_PER_CPU * cap + SHUTDOWN_SECONDS
+        if now + needed > self._end:
+            replay = 0.0 if self._began is None else now - self._began
+            raise TimeIsUp(replay + needed)
+        self._began = None
         return super().execute(request)
 
 
-def _make_sure_of_time(cap: float) -> None:
-    """Retire rather than start a run that could outlast this worker."""
-    worker = get_worker()
-    end = float(os.environ.get("SLURM_JOB_END_TIME", math.inf))
-    if worker.lifetime:
-        end = min(end, worker.start_time + worker.lifetime)
-    needed = WALL_PER_CPU * cap + SHUTDOWN_SECONDS
-    if math.isinf(cap) or time.time() + needed < end:
-        return
-    if needed > end - worker.start_time:
-        raise JobError(
-            f"a run may need {needed:.0f} s, but the worker on {HOST} lives for only "
-            f"{end - worker.start_time:.0f} s. Give workers more time, and repeat the command"
-        )
-    raise TimeIsUp
+def checksum_of(content: bytes) -> str:
+    """Sent through dask, so that whoever can write to the folder cannot have code run."""
+    return hashlib.sha256(content).hexdigest()
 
 
-class TimeIsUp(Withdrawn):
-    """The worker is too near its time limit, and should get no more tasks."""
+def _load(folder: Path, checksum: str, worker: Worker) -> _Job | str:
+    try:
+        content = (folder / PARCEL).read_bytes()
+    except OSError:
+        content = b""
+    if checksum_of(content) != checksum or not os.access(folder, os.W_OK):
+        return f"cannot read and write {folder.parent.parent}. The output folder must be shared"
+    parcel: Parcel = pickle.loads(content)
+    if problems := parcel.lacks(parcel.station.target):
+        return "; ".join(problems)
+    health = health_of(worker)
+    return _Job(parcel, health, time.monotonic() + health.seconds_left)
 
 
-def _jobs(worker: Worker) -> _Jobs:
+def _memory(worker: Worker, job: _Job, slots: int) -> float | None:
+    """The memory that goes with a slot: the worker's own limit, or else a share by cores."""
+    if job.parcel.local:
+        return None
+    if limit := worker.memory_manager.memory_limit:
+        return float(limit) / slots
+    solvers = max(slots, job.health.cores // job.parcel.cores_a_solver)
+    return limits.machine_bytes() / solvers
+
+
+def _set_variable(name: str, value: str | None) -> None:
+    if value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value
+
+
+def _plugin(worker: Worker) -> _Jobs:
     plugin = worker.plugins[PLUGIN]
     assert isinstance(plugin, _Jobs)
     return plugin
 
 
-def _processor() -> str:
-    lines = Path("/proc/cpuinfo").read_text().splitlines()
-    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return next(names, platform.machine())
-
-
-def _probe_seconds() -> float:
-    def once() -> float:
-        started = time.thread_time()
-        sorted(n * 7919 % 10007 for n in range(20_000))
-        return time.thread_time() - started
-
-    return min(once() for _ in range(5))
+def _job(worker: Worker, folder: str) -> _Job:
+    if PLUGIN not in worker.plugins or folder not in _plugin(worker).jobs:
+        raise Withdrawn  # it restarted at the same address
+    return _plugin(worker).jobs[folder]

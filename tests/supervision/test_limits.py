@@ -111,7 +111,7 @@ def test_shared_memory_counts_once(tmp_path):
 
 
 def test_memory_is_limited_by_default(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "_machine_bytes", lambda: 200 * 2**20)
+    monkeypatch.setattr(limits, "machine_bytes", lambda: 200 * 2**20)
     target = solver(tmp_path, "data = b'x' * 100_000_000; time.sleep(0.3)")
     assert run(target).status is Status.SOLVED
     target.slots = 2

@@ -1,0 +1,197 @@
+"""--cluster, against stand-in commands that really start workers."""
+
+import math
+import os
+import signal
+import socket
+import sys
+import time
+from pathlib import Path
+
+import dask
+import pytest
+import toy
+from dask_processes import Command, held, hold, listening
+from misbehaving import marked, wait_until
+
+from smac_racing import Status
+from smac_racing.cli.main import main
+from smac_racing.errors import InputError, JobError
+from smac_racing.execution import allocation
+from smac_racing.execution.cluster import Workers, open_pool
+from smac_racing.execution.pool import Station
+from smac_racing.execution.runner import Runner
+from smac_racing.execution.schedulers import network_options
+from smac_racing.execution.store import Store
+from smac_racing.objective import Objective
+
+TESTS = Path(__file__).parents[1]
+SLURM = {
+    "DASK_JOBQUEUE__SLURM__MEMORY": "2GB",
+    "DASK_JOBQUEUE__SLURM__SCHEDULER_OPTIONS": "{'host': '127.0.0.1'}",
+}
+
+
+@pytest.fixture
+def batch(tmp_path, monkeypatch):
+    folder = tmp_path / "batch"
+    folder.mkdir()
+    for name in "sbatch", "scancel", "srun", "qsub", "qdel", "bsub", "bkill":
+        call = f'{sys.executable} -I -S {TESTS / "batch_stand_in.py"} {folder} {name} "$@"'
+        (folder / name).write_text(f"#!/bin/sh\nexec {call}\n")
+        (folder / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("PYTHONPATH", str(TESTS))
+    for name in [name for name in os.environ if name.startswith("SLURM_")]:
+        monkeypatch.delenv(name)
+    return folder
+
+
+def commands(batch, name):
+    lines = (batch / "commands.log").read_text().splitlines()
+    return [line.partition(" ")[2] for line in lines if line.startswith(name)]
+
+
+def run_once(system, target, folder, **settings):
+    settings = {"memory": "2GB", "scheduler-options": {"host": "127.0.0.1"}, **settings}
+    workers, station = Workers(batch_system=system, count=1), Station(target, Store(folder))
+    with (
+        dask.config.set({f"jobqueue.{system}.{key}": value for key, value in settings.items()}),
+        open_pool(workers, station, lambda _: []) as pool,
+    ):
+        runner = Runner(pool, "select", objective=Objective(), cutoff=100)
+        return runner.outcomes([runner.request({"id": "x"}, "a", 1)])[0].status
+
+
+def test_slurm_jobs_are_replaced_and_released(batch, scenario, job, undisturbed, tmp_path):
+    # The second job starts late and is out of time at once. The first is ended during a run.
+    (batch / "2.env").write_text(
+        f"until [ -e {scenario.parent}/held-calibrate ]; do sleep 0.1; done\n"
+        "export SLURM_JOB_ID=2 SLURM_JOB_END_TIME=$(date +%s)\n"
+    )
+    hold(scenario, "calibrate")
+    words = "--cluster", "slurm", "--workers", 2, "--oversubscribe"
+    command = Command(tmp_path, *job, *words, env=SLURM)
+    assert held(command, scenario, "calibrate")[0] == "1"
+    assert set(listening(marked())) == {"127.0.0.1"}
+    keys = list((tmp_path / "out").rglob("*.pem"))
+    assert keys and all(key.stat().st_mode & 0o077 == 0 for key in keys)
+    command.until(lambda: "2" in commands(batch, "scancel"))
+    os.killpg(int((batch / "1.pid").read_text()), signal.SIGTERM)
+
+    command.ends_with(0)
+    assert toy.repeatable_result(tmp_path / "out") == undisturbed
+    assert sorted(commands(batch, "scancel")) == ["1", "2", "3", "4"]
+    assert " tls://127.0.0.1:" in (batch / "1.sh").read_text()
+    assert wait_until(lambda: not marked()) and not any(key.exists() for key in keys)
+
+
+def test_a_slurm_allocation_is_used(batch, scenario, job, undisturbed, tmp_path):
+    env = SLURM | {"SLURM_JOB_CPUS_PER_NODE": "2,1(x2)"}
+    words = "--cluster", "slurm", "--workers", 3, "--oversubscribe"
+    Command(tmp_path, *job, *words, env=env).ends_with(0)
+    assert toy.repeatable_result(tmp_path / "out") == undisturbed
+    first, second = sorted(commands(batch, "srun"))
+    assert "--relative=0 --cpus-per-task=2" in first and first.endswith(" 2")
+    assert "--relative=1 --cpus-per-task=1" in second and second.endswith(" 1")
+    assert not commands(batch, "sbatch") and wait_until(lambda: not marked())
+
+
+@pytest.mark.parametrize(
+    ("system", "line"), [("pbs", "#PBS -q"), ("sge", "#$ -q"), ("lsf", "#BSUB -q")]
+)
+def test_other_systems(batch, target, tmp_path, system, line):
+    import dask_jobqueue  # noqa: F401 (it adds its defaults to dask's configuration)
+
+    assert run_once(system, target, tmp_path / "my output", queue="long") is Status.SOLVED
+    assert f"{line} long" in (batch / "1.sh").read_text()
+    assert wait_until(lambda: not marked())
+
+
+def test_dasks_own_tls_settings_are_used(batch, target, tmp_path):
+    from distributed import Security
+
+    made, key, cert = Security.temporary(), tmp_path / "key.pem", tmp_path / "cert.pem"
+    key.write_text(made.tls_worker_key)
+    cert.write_text(made.tls_worker_cert)
+    pair = {"key": str(key), "cert": str(cert)}
+    tls = {"ca-file": str(cert), "client": pair, "scheduler": pair, "worker": pair}
+    settings = {f"distributed.comm.tls.{name}": value for name, value in tls.items()}
+    # The worker joins, and knows its time limit from the configuration alone.
+    with dask.config.set(settings), pytest.raises(JobError, match=r"may need 13\d s.*more time"):
+        run_once("pbs", target, tmp_path / "out", walltime="00:02:00")
+    assert f"--tls-key {key}" in (batch / "1.sh").read_text()
+
+
+def test_jobs_that_cannot_start_stop_the_command(batch, target, tmp_path):
+    with pytest.raises(JobError, match=r"3 batch jobs in a row.*worker-logs"):
+        run_once("slurm", target, tmp_path / "out", python="false")
+    (batch / "refuse").touch()
+    with pytest.raises(JobError, match=r"(?s)sbatch refused.*invalid partition"):
+        run_once("slurm", target, tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"memory": None}, "jobqueue.slurm.memory"),
+        ({"memory": "plenty"}, "jobqueue.slurm settings"),
+        ({"walltime": "2h"}, "jobqueue.slurm.walltime"),
+        ({"cores": "many"}, "jobqueue.slurm.cores"),
+        ({"scheduler-options": {"interface": "none0"}}, "cannot start a scheduler"),
+    ],
+)
+def test_bad_settings_are_named(batch, target, tmp_path, settings, message):
+    with pytest.raises(InputError, match=message):
+        run_once("slurm", target, tmp_path / "out", **settings)
+
+
+def test_bad_options_are_named(batch, job, tmp_path, capsys):
+    (tmp_path / "other.json").write_text("{}")
+    for words, message in [
+        (["--cluster", "slurm"], "Add --workers N"),
+        (["--workers", "0"], "at least 1"),
+        (["--scheduler", tmp_path / "none" / "scheduler.json"], "no such folder"),
+        (["--scheduler", tmp_path / "other.json"], "no scheduler file"),
+    ]:
+        assert main(list(map(str, [*job, *words]))) == 2
+        assert message in capsys.readouterr().err
+
+
+def test_a_scheduler_listens_at_one_address_only(monkeypatch, caplog):
+    monkeypatch.setattr(socket, "gethostname", lambda: "localhost")
+    assert network_options("slurm") == {"host": "127.0.0.1"}
+    assert "jobqueue.slurm.interface" in caplog.text
+    with dask.config.set({"jobqueue.slurm.interface": "lo"}):
+        assert network_options("slurm") == {"interface": "lo"}
+
+
+@pytest.mark.parametrize(
+    ("system", "text", "seconds"),
+    [
+        ("slurm", "90", 5400),
+        ("slurm", "9:58", 598),
+        ("slurm", "12:00:01", 43201),
+        ("slurm", "2-3", 183600),
+        ("slurm", "1-00:30", 88200),
+        ("slurm", "1-00:00:05", 86405),
+        ("slurm", "UNLIMITED", math.inf),
+        ("pbs", "90", 90),
+        ("sge", "1:30:00", 5400),
+        ("lsf", "00:30", 1800),
+        ("lsf", "45", 2700),
+    ],
+)
+def test_walltimes(system, text, seconds):
+    assert allocation.walltime_seconds(system, text) == seconds
+
+
+def test_what_slurm_granted(batch, monkeypatch):
+    (batch / "squeue").write_text("#!/bin/sh\necho 1:00:00\n")
+    (batch / "squeue").chmod(0o755)
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    assert allocation.seconds_left() == 3600
+    monkeypatch.setenv("SLURM_JOB_END_TIME", str(int(time.time()) + 10**6))
+    assert allocation.seconds_left() == pytest.approx(10**6, rel=1e-3)
+    monkeypatch.setenv("SLURM_CPUS_ON_NODE", "1")
+    assert Workers(count=8).local_slots() == 1
