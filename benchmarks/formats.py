@@ -121,7 +121,8 @@ def time_corpus(folder: Path) -> None:
     for path in sorted(folder.rglob("*.pcs")):
         lines = path.read_text(errors="replace").split("\n")
         with suppress(InputError):
-            if read_pcs(path).depth > 10:  # the peer would not finish
+            space = read_pcs(path)
+            if space.depth > 6 or len(space.names) > 300:  # the peer would take minutes
                 continue
             for reader in (new_reader, old_reader):
                 with suppress(Exception):

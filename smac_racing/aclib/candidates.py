@@ -66,12 +66,13 @@ def read_candidates(paths: Iterable[File], space: Space) -> dict[str, Config]:
 
 def _read_file(file: Path, space: Space) -> list[_Found]:
     text = read_text(file, MOST_MEGABYTES)
-    source = Path(os.path.abspath(file)).with_name(Path(file.name.removesuffix(".gz")).stem).parts  # noqa: PTH100
+    folder = Path(os.path.normpath(file.absolute().parent))
+    source = (*folder.parts, Path(file.name.removesuffix(".gz")).stem)
     if steps := parse_steps(text, file, space):
         # SMAC3 gives every run's files the same names, so its folder says more.
-        generic = file.name == SMAC3_STATE or re.fullmatch(r"traj(_old|_aclib2)?", source[-1])
-        config = steps[-1].incumbent(file, space).config
-        return [_Found(source[:-1] if generic else source, None, None, config)]
+        if file.name == SMAC3_STATE or re.fullmatch(r"traj(_old|_aclib2)?", source[-1]):
+            source = (*source[:-2], f"seed-{source[-2]}" if source[-2].isdigit() else source[-2])
+        return [_Found(source, None, None, steps[-1].incumbent(file, space).config)]
     if text.count("\n") > 100 * MOST_CANDIDATES or not (listed := parse_list(text, file, space)):
         raise InputError("no candidate could be recognised here", remedy=_FORMS)
     if len(listed) > MOST_CANDIDATES:

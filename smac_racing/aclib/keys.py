@@ -88,7 +88,7 @@ GROUPS: dict[str, tuple[Key, ...]] = {
     ),
     "method": (
         Key("validation", v.protocol, "NAME",
-            "the protocol (default: te-pri), or true or false as in SMAC2", "doValidation"),
+            "a protocol such as te-pri, or true or false as in SMAC2", "doValidation"),
         Key("alpha", v.probability, "A", "the race's significance level"),
         Key("configurator", v.names, "NAME", "one or several, with commas (default: smac)"),
         Key("option", v.options, "NAME=VALUE", "a configurator's option; may be repeated"),

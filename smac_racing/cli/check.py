@@ -71,9 +71,23 @@ def check_scenario(file: str, overrides: dict[str, str], *, run: bool) -> Findin
         sets = {"training": problem.training, "intermediate": problem.intermediate}
         findings["instances"] = {k: len(v) for k, v in (sets | {"test": problem.test}).items()}
         findings["features"] = len(problem.features.names) if problem.features else 0
+        _plan(scenario, findings)
         if run and not findings["problems"]:
             _run_default(scenario, findings)
     return findings
+
+
+def _plan(scenario: Scenario, findings: Findings) -> None:
+    """What a run would object to when it draws up its plan, such as a configurator's options."""
+    from smac_racing.protocol.outlook import outlook
+
+    if not scenario.problem.training:
+        findings["warnings"].append("there is no instance_file, so this serves only `race`")
+        return
+    try:
+        outlook(scenario.problem, scenario.settings, 1)
+    except InputError as error:
+        findings["problems"] += [f"{findings['file']}: {problem}" for problem in error.problems]
 
 
 def _findings(file: str, reading: Reading) -> Findings:

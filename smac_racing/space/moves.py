@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     Indices = NDArray[np.intp]
 
 REJECTION_ROUNDS = 12
+HOPELESS_DRAWS = 50  # after this many forbidden ones, rejection is given up early
 REPAIR_ROUNDS = 60
 WALK_STEPS = 200
 NUMERIC_NEIGHBOURS = 4
@@ -73,20 +74,24 @@ class Sampler:
 
     def sample(self, rng: np.random.Generator, n: int) -> Floats:
         vectors = self._draw(rng, n)
-        if self._space.forbidden:
-            illegal = np.arange(n)
-            for attempt in range(REJECTION_ROUNDS + REPAIR_ROUNDS + 1):
-                violations = self._violations(vectors[illegal])
-                still = violations.any(axis=0)
-                illegal = illegal[still]
-                if not illegal.size:
-                    break
-                if attempt < REJECTION_ROUNDS:
-                    vectors[illegal] = self._draw(rng, len(illegal))
-                elif attempt < REJECTION_ROUNDS + REPAIR_ROUNDS:
-                    vectors[illegal] = self._repair(rng, vectors[illegal], violations[:, still])
-                else:
-                    vectors[illegal] = self._walk(rng, len(illegal))
+        illegal = np.arange(n if self._space.forbidden else 0)
+        redraws, repairs, failures_in_a_row = REJECTION_ROUNDS, REPAIR_ROUNDS, 0
+        while illegal.size:
+            violations = self._violations(vectors[illegal])
+            still = violations.any(axis=0)
+            failures_in_a_row = failures_in_a_row + len(illegal) if still.all() else 0
+            illegal = illegal[still]
+            redraws = 0 if failures_in_a_row > HOPELESS_DRAWS else redraws
+            if not illegal.size:
+                break
+            if redraws:
+                vectors[illegal], redraws = self._draw(rng, len(illegal)), redraws - 1
+            elif repairs:
+                vectors[illegal] = self._repair(rng, vectors[illegal], violations[:, still])
+                repairs -= 1
+            else:
+                vectors[illegal] = self._walk(rng, len(illegal))
+                break
         self._space.deactivate(vectors)
         return vectors
 

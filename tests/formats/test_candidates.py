@@ -93,7 +93,7 @@ def test_a_mixed_folder_gives_each_run_once_under_a_lasting_name(write, space, s
     found = read_candidates(["all", "all/mine.txt"], space)
     assert list(found) == [
         *("mine:1", "mine:2", "named:a", "job:a", "b"),
-        *("run_2", "run_10", "traj-run-1", "x/0", "y/0"),
+        *("run_2", "run_10", "traj-run-1", "x/seed-0", "y/seed-0"),
     ]
     shutil.move("all", "moved")
     assert list(read_candidates(["moved"], space).items()) == list(found.items())

@@ -67,6 +67,11 @@ def test_what_the_run_reveals(scenario, write, check, line, lines, kind, words):
     assert code == (2 if kind == "problems" else 0)
 
 
+def test_a_configurators_options_are_checked(scenario, check):
+    code, (found,) = check("--no-run", scenario("option = smac.nonsense=1"))
+    assert (code, "smac.nonsense" in found["problems"][0]) == (2, True)
+
+
 def test_nothing_runs_with_no_run_or_with_a_problem(scenario, write, check):
     path = scenario()
     write("wrapper.py", "open('ran', 'w')")

@@ -98,6 +98,11 @@ def test_every_solver_field_is_a_key_and_no_spelling_has_two_meanings():
     assert not legacy.INERT & legacy.FIXED.keys()
 
 
+def test_the_manual_has_every_key():
+    manual = (Path(__file__).parents[2] / "docs" / "formats.md").read_text()
+    assert [name for name in keys.KEYS if f"| `{name}` |" not in manual] == []
+
+
 def test_paths_from_aclibs_root_whatever_the_launch_folder(scenario, write, monkeypatch):
     root = scenario("execdir = .", folder="aclib").parent
     path = write("aclib/scenarios/sat/s/scenario.txt", (root / "scenario.txt").read_text())
