@@ -17,6 +17,10 @@ from smac_racing.runs import Config, plain_value
 
 FORMAT = 1
 LOCK_PATIENCE_SECONDS = 0.5  # `in_use` holds the lock for a moment
+OUR_NAMES = (
+    *("result.json", "runs.csv", "configurations.csv", "report.html", "importance.json"),
+    *("split.json", "plan.json", "status.json", "features.npz", "journals", "trajectories"),
+)
 
 
 class Store:
@@ -44,6 +48,12 @@ class Store:
                 remedy="Upgrade smac-racing, or choose another output folder",
             )
         return job
+
+    def refuse_foreign_files(self) -> None:
+        """A new job may share a folder with the user's files, but not overwrite any."""
+        if self.job() is None and (taken := [n for n in OUR_NAMES if (self.folder / n).exists()]):
+            cause = f"this folder holds no job, and a new one would overwrite {taken[0]}"
+            raise InputError(cause, self.folder, remedy="Choose another --output-dir")
 
     @contextmanager
     def locked(self) -> Iterator[None]:

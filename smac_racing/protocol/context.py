@@ -109,6 +109,7 @@ def open_job(
     A folder holds one `kind` of job, "run" or "race". With none, add runs to whichever is there.
     """
     store = Store(folder)
+    store.refuse_foreign_files()
     with store.locked():
         stored = identity.stored_job(store) or {}
         seed = stored.get("seed", 0) if settings.seed is None else settings.seed

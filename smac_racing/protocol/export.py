@@ -20,8 +20,8 @@ def write_result(store: Store, result: Result) -> None:
     with store.replacing("result.json") as draft:
         draft.write_text(text)
         earlier, now = store.read("result.json"), store.read(draft.name)
-        if earlier and earlier | {"measured": None} != now | {"measured": None}:
-            _archive(path, earlier["validation"])
+        if earlier is not None and _repeatable(earlier) != _repeatable(now):
+            _archive(path)
 
 
 def write_tables(store: Store, result: Result, parameters: Sequence[str]) -> None:
@@ -43,9 +43,13 @@ def write_tables(store: Store, result: Result, parameters: Sequence[str]) -> Non
         write_csv(draft, ["configuration", "candidate", *parameters], table)
 
 
-def _archive(path: Path, validation: str) -> None:
+def _repeatable(result: object) -> object:
+    return result | {"measured": None} if isinstance(result, dict) else result
+
+
+def _archive(path: Path) -> None:
     folder = path.parent / "results"
-    copies = (folder / f"{number}-{validation}.json" for number in count(1))
+    copies = (folder / f"{number}.json" for number in count(1))
     with writing(folder):
         folder.mkdir(exist_ok=True)
         next(copy for copy in copies if not copy.exists()).write_bytes(path.read_bytes())

@@ -32,7 +32,7 @@ from smac_racing.protocol.outlook import (
     calibrated,
     check_settings,
 )
-from smac_racing.protocol.result import Result
+from smac_racing.protocol.result import DEFAULT, Result
 from smac_racing.protocol.select import Selection, Selector
 from smac_racing.protocol.subject import Subject
 from smac_racing.protocol.verdict import Comparison, compare, run_test
@@ -76,6 +76,9 @@ def race_job(
     """The protocol without its second step, for candidates found elsewhere."""
     validation = race_validation(settings)
     candidates = merged(configs)
+    for candidate in candidates:  # in a result, that name means the space's default
+        if candidate.name == DEFAULT and candidate.config != subject.problem.space.default:
+            candidate.name = f"{DEFAULT} (given)"
     with open_job(subject, settings, folder, workers, "race") as job:
         plan = calibrate_race(job, validation.selects_on)
         _announce(job, plan, calibrated(plan))

@@ -148,3 +148,13 @@ def test_a_damaged_line_and_a_newer_format_are_named(moved, capsys):
     (out / "job.json").write_text('{"format": 2}')
     assert main(words(scenario, out)) == 2
     assert "Upgrade" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["runs.csv", "trajectories/mine.txt"])
+def test_a_new_job_overwrites_none_of_the_users_files(tmp_path, capsys, name):
+    scenario, mine = write_scenario(tmp_path / "toy"), tmp_path / "out" / name
+    mine.parent.mkdir(parents=True)
+    mine.write_text("mine")
+    assert main(words(scenario, tmp_path / "out")) == 2
+    assert "would overwrite" in capsys.readouterr().err
+    assert mine.read_text() == "mine"
