@@ -67,7 +67,8 @@ class FunctionTarget:
 
     def run(self, config: Config, instance: str, seed: int, cutoff: float) -> Outcome:
         raise_if_cancelled()
-        given = dict(zip(_ARGUMENTS, (instance, seed, cutoff), strict=True))
+        # A deterministic job's seed is -1, which NumPy and scikit-learn would refuse.
+        given = dict(zip(_ARGUMENTS, (instance, max(seed, 0), cutoff), strict=True))
         keywords = {name: given[name] for name in self._arguments}
         call = partial(self.function, self._configuration(config), **keywords)
         enforced = math.inf if "cutoff" in keywords else float(cutoff)
