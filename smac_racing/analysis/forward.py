@@ -32,7 +32,7 @@ def forward_selection(
     """`parameters` come likeliest first, since only so many are tried."""
     data, space = model.data, model.data.space
     configs, instances = data.configs[:MOST_RUNS], data.instances[:MOST_RUNS]
-    values = model.imputed_excess()[:MOST_RUNS]
+    values = model.imputed_excess[:MOST_RUNS]
     bounds, capped = model.excess[:MOST_RUNS], data.capped[:MOST_RUNS]
     if data.feature_names:  # it is then for them to explain which instances are hard
         values, bounds = values + model.hardness[instances], model.values[:MOST_RUNS]

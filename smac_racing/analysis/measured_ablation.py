@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from smac_racing.analysis.ablation import Ablation, Move, Route
+from smac_racing.analysis.halving import HALVING
 from smac_racing.errors import JobError
 from smac_racing.execution.journal import config_id
 from smac_racing.execution.runner import Runner
@@ -17,7 +18,7 @@ from smac_racing.protocol.context import Pair
 from smac_racing.protocol.select import drive
 from smac_racing.protocol.verdict import run_test
 from smac_racing.race.loop import BUDGET, Race
-from smac_racing.race.protocols import TE_CRI, Validation
+from smac_racing.race.protocols import Validation
 from smac_racing.runs import Config
 
 log = logging.getLogger(__name__)
@@ -30,7 +31,7 @@ class Ablator:
     runner: Runner
     route: Route
     pairs: Sequence[Pair]
-    validation: Validation = TE_CRI
+    validation: Validation = HALVING
     alpha: float | None = None
     seed: int = 0
     budget_seconds: float = math.inf  # of the races together

@@ -17,6 +17,7 @@ MOST_INSTANCES = 200  # over which predictions are averaged
 TREES, CHECKING_TREES = 32, 8
 MANY_RUNS = 5_000  # past this, half the trees and one fold are as steady
 FOLDS = 5
+FEW_CAPPED = 0.1  # with more, the exact runs are the lucky ones, and no fair test
 RIVALS = 10  # of each held-out run
 FEWEST_CONFIGURATIONS, FEWEST_COMPARISONS, LOWEST_CONCORDANCE = 30, 50, 0.65
 
@@ -29,7 +30,7 @@ class Accuracy:
     capped_runs: int
     configurations: int
     concordance: float | None  # how often it picks the better of two runs on one instance
-    r2: float | None  # over exact runs, with the instances' hardness taken out
+    r2: float | None  # with the instances' hardness taken out; None if many runs are capped
     doubt: str | None  # why it is not to be trusted
 
 
@@ -48,21 +49,29 @@ class Model:
         self._points = np.hstack([data.vectors[data.configs], self._features[data.instances]])
         self._many = len(self.values) > MANY_RUNS
         self._averaged = rng.permutation(len(self.hardness))[:MOST_INSTANCES]
-        self._forest = self._fit(np.ones_like(data.capped), TREES // 2 if self._many else TREES)
+        everything = np.ones_like(data.capped)
+        self.imputed_excess = self._imputed(everything)
+        trees = TREES // 2 if self._many else TREES
+        self._forest = self._fit(self._points, self.imputed_excess, trees)
 
-    def _fit(self, rows: Flags, trees: int) -> Forest:
+    def _imputed(self, rows: Flags) -> Floats:
+        """The `excess` of these rows, with no help from the others."""
         data = self.data
+        if not data.capped[rows].any():
+            return self.excess[rows]
+        from smac_racing.analysis.censored import Imputer  # SciPy's optimisers are slow to load
+
+        unit = 1.0 if data.log else float(self.excess[rows].std()) or 1.0
+        imputer = Imputer(data.vectors, data.space.sizes, data.configs, data.instances)
+        filled = unit * imputer.filled(self.values / unit, data.capped, rows)
         ceiling = math.log(data.ceiling) if data.log else data.ceiling
-        return fit_forest(
-            self._points[rows],
-            np.concatenate([self.sizes, np.zeros(self._features.shape[1], dtype=np.int64)]),
-            self.excess[rows],
-            self._rng,
-            capped=data.capped[rows],
-            ceiling=ceiling - self.hardness[data.instances[rows]],
-            trees=trees,
-            min_leaf=1 + self._many,
-        )
+        filled = np.maximum(np.minimum(filled, ceiling), self.values[rows])
+        return np.asarray(filled - self.hardness[data.instances[rows]])
+
+    def _fit(self, points: Floats, values: Floats, trees: int) -> Forest:
+        sizes = np.concatenate([self.sizes, np.zeros(self._features.shape[1], dtype=np.int64)])
+        least = 3 if self._many else 1
+        return fit_forest(points, sizes, values, self._rng, trees=trees, min_leaf=least)
 
     @cached_property
     def _typical(self) -> Marginal:
@@ -85,23 +94,23 @@ class Model:
         scores = self._total.predict(vectors) if self.data.log else self.scores(vectors)
         return self.as_costs(scores.mean(axis=1))
 
-    def imputed_excess(self) -> Floats:
-        """`excess`, with a capped run raised to what the forest expects of it."""
-        expected = self._forest.predict(self._points).mean(axis=1)
-        return np.where(self.data.capped, np.maximum(expected, self.excess), self.excess)
-
     def accuracy(self) -> Accuracy:
         data, count = self.data, len(self.data.vectors)
         folds = (self._rng.permutation(count) % min(FOLDS, max(2, count // 2)))[data.configs]
         predicted = np.full(len(folds), np.nan)
         for fold in range(1 if self._many else folds.max() + 1):
-            forest = self._fit(folds != fold, CHECKING_TREES)
-            predicted[folds == fold] = forest.predict(self._points[folds == fold]).mean(axis=1)
+            shown = folds != fold
+            forest = self._fit(self._points[shown], self._imputed(shown), CHECKING_TREES)
+            predicted[~shown] = forest.predict(self._points[~shown]).mean(axis=1)
         hits = self._orders_right(predicted, folds)
         concordance = float(hits.mean()) if hits.size else None
         exact = ~data.capped & ~np.isnan(predicted)
         r2 = None
-        if exact.any() and (variance := self.excess[exact].var()) > 0:
+        if (
+            data.capped.mean() <= FEW_CAPPED
+            and exact.any()
+            and (variance := self.excess[exact].var()) > 0
+        ):
             r2 = float(1 - np.mean((predicted - self.excess)[exact] ** 2) / variance)
         doubt = _doubt(count, len(self.sizes), hits.size, concordance or 0.0)
         return Accuracy(len(folds), int(data.capped.sum()), count, concordance, r2, doubt)

@@ -28,7 +28,7 @@ def main(argv: list[str]) -> int:
         prog="smac-racing ablate",
         usage="%(prog)s DIR [options]\n       %(prog)s --scenario-file FILE --to VALUES [options]",
         description=__doc__,
-        epilog="--validation names the race of each step (default: te-cri; te-si is exhaustive), "
+        epilog="--validation names another race for each step (te-si is exhaustive), "
         "and --validation-budget limits the CPU seconds of those races together.",
         allow_abbrev=False,
     )
@@ -57,6 +57,7 @@ def main(argv: list[str]) -> int:
 def _ablate(visit: revisit.Visit, args: argparse.Namespace) -> dict[str, Any] | None:
     from smac_racing import registry
     from smac_racing.analysis.ablation import Route
+    from smac_racing.analysis.halving import HALVING
     from smac_racing.analysis.measured_ablation import Ablator
     from smac_racing.cli.job_options import show_plan
 
@@ -73,9 +74,7 @@ def _ablate(visit: revisit.Visit, args: argparse.Namespace) -> dict[str, Any] | 
             runner=runner,
             route=Route(space, start, end),
             pairs=pairs,
-            validation=registry.validation(
-                args.validation.lower() if args.validation else "te-cri"
-            ),
+            validation=registry.validation(args.validation.lower()) if args.validation else HALVING,
             alpha=args.alpha and job.settings.alpha,
             seed=job.seed,
             budget_seconds=math.inf if budget is None else budget,
