@@ -5,8 +5,10 @@ from __future__ import annotations
 import asyncio
 import logging
 import math
+import re
 import shlex
 import shutil
+import sys
 import time
 from collections.abc import Set
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -30,6 +32,11 @@ log = logging.getLogger(__name__)
 ABSENCE_SECONDS = 120.0  # time enough for a nanny to restart its worker
 RETRY_SECONDS = 60.0
 FAILED_STARTS = 3  # for each job that is wanted, since a worker last joined
+PLACED = re.compile(r"(^| )--(host|interface|listen-address)\b")
+OWN_ADDRESS = (
+    "import sys; from smac_racing.execution.schedulers import address_towards; "
+    "print(address_towards(sys.argv[1]))"
+)
 
 
 @dataclass(frozen=True)
@@ -90,6 +97,12 @@ class BatchQueue:
         with writing(self._notes):
             self._notes.mkdir(mode=0o700, parents=True)
             self._arguments = _worker_arguments(security, self._notes)
+        self._arguments += self._setting("worker-extra-args") or ()
+        if not self._setting("interface") and not PLACED.search(
+            " ".join(map(str, self._arguments))
+        ):
+            python = self._setting("python") or sys.executable
+            self._arguments += ["--host", f'"$({python} -c {shlex.quote(OWN_ADDRESS)} {address})"']
         self._clerk = ThreadPoolExecutor(1)  # a controller can take seconds over each command
         self._jobs: dict[str, _Job] = {}
         self._numbers = count(1)
@@ -145,7 +158,7 @@ class BatchQueue:
                 processes=shape.solvers,
                 log_directory=self._logs,
                 job_script_prologue=[*prologue, *(self._setting("job-script-prologue") or ())],
-                worker_extra_args=[*self._arguments, *(self._setting("worker-extra-args") or ())],
+                worker_extra_args=self._arguments,
             )
         except (ValueError, TypeError, OSError) as error:
             raise InputError(f"dask's jobqueue.{shape.system} settings: {error}") from None

@@ -247,8 +247,8 @@ def _serving(
 ) -> Iterator[Client]:
     from smac_racing.execution.schedulers import own_scheduler
 
-    with own_scheduler(security, options) as client, closing(processes):
-        processes.connect(client.cluster.scheduler_address, security)
+    with own_scheduler(security, options) as (client, address), closing(processes):
+        processes.connect(address, security)
         yield client
 
 
@@ -259,9 +259,9 @@ def _batch_jobs(workers: Workers, folder: Path) -> Iterator[tuple[Client, Tend]]
 
     shape = JobShape.configured(str(workers.batch_system), workers.threads)
     security = configured_security()
-    with own_scheduler(security, network_options(shape.system)) as client:
-        address = client.cluster.scheduler_address
-        with closing(
-            BatchQueue(shape, int(workers.most_slots), address, security, folder)
-        ) as queue:
-            yield client, queue.tend
+    solvers = int(workers.most_slots)
+    with (
+        own_scheduler(security, network_options(shape.system)) as (client, address),
+        closing(BatchQueue(shape, solvers, address, security, folder)) as queue,
+    ):
+        yield client, queue.tend

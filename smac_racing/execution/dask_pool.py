@@ -35,7 +35,7 @@ USABLE_LIFE = 0.95  # a worker's first task comes a while after its check
 @dataclass
 class _Task:
     worker: str
-    future: Future
+    future: Future[Any]
     work: tuple[Any, ...] | None  # None once cancelled: it then only holds its slot
     started: float
 

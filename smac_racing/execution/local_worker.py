@@ -50,13 +50,13 @@ def main() -> None:
 
 async def _serve(address: str, security: Any, say_ready: Callable[[], None]) -> None:
     from distributed import Worker
-    from distributed.comm import get_address_host
-    from distributed.utils import get_ip
+
+    from smac_racing.execution.schedulers import address_towards
 
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     async with Worker(
         address,
-        host=get_ip(get_address_host(address)),  # with none, dask listens on every interface
+        host=address_towards(address),
         nthreads=1,
         security=security,
         memory_limit=0,

@@ -215,13 +215,16 @@ class Runner:
                 continue
             pair = request.instance, request.seed
             if (home := self._class_of_pair.setdefault(pair, speed_class)) != speed_class:
-                everywhere = chain(self._pool.slots(), self._tasks.values())
-                present = present or {each.speed_class for each in everywhere}
+                present = present or self._classes_present()
                 if home in present:
                     continue
                 self._move(pair, speed_class)
             self._under_way.add(request[:3])
             yield request
+
+    def _classes_present(self) -> set[str]:
+        at_work = {task.speed_class for task in self._tasks.values()}  # perhaps on retiring hosts
+        return at_work | {slot.speed_class for slot in self._pool.slots()}
 
     def _move(self, pair: tuple[str, int], speed_class: str) -> None:
         """A pair's kind of host has gone, so all its runs are made again on another."""

@@ -14,6 +14,8 @@ from typing import Any
 
 import dask
 from distributed import Client, Scheduler, Security, SpecCluster
+from distributed.comm.addressing import get_address_host
+from distributed.utils import get_ip
 
 from smac_racing.errors import InputError
 from smac_racing.execution.worker_processes import QUIET_DASK
@@ -55,6 +57,11 @@ def _address_in(path: Path) -> str:
     raise ValueError(f"this is no scheduler file. {remedy}")
 
 
+def address_towards(scheduler: str) -> str:
+    """This host's address on the way to a scheduler. Given none, a worker listens at them all."""
+    return str(get_ip(get_address_host(scheduler)))
+
+
 def configured_security() -> Security:
     """dask's TLS settings, or else a key that is made now and thrown away afterwards."""
     configured = dask.config.get("distributed.comm.tls.ca-file", None)
@@ -81,8 +88,11 @@ def network_options(system: str) -> dict[str, Any]:
 
 
 @contextmanager
-def own_scheduler(security: Security, options: Mapping[str, Any]) -> Iterator[Client]:
-    """A scheduler in a thread. It speaks only TLS, and serves no page unless `options` ask."""
+def own_scheduler(security: Security, options: Mapping[str, Any]) -> Iterator[tuple[Client, str]]:
+    """A client and the address of a scheduler in a thread, which speaks only TLS.
+
+    It serves no page unless `options` ask for the dashboard.
+    """
     options = {"protocol": "tls", "security": security, "port": 0, **options}
     settings = dict(QUIET_DASK)
     if "dashboard_address" not in options:
@@ -101,4 +111,4 @@ def own_scheduler(security: Security, options: Mapping[str, Any]) -> Iterator[Cl
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             remedy = "Check dask's configuration"
             raise InputError(f"cannot start a scheduler: {error}", remedy=remedy) from None
-        yield client
+        yield client, cluster.scheduler_address

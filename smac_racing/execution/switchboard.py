@@ -33,18 +33,20 @@ class Switchboard:
 
     def submit(
         self, worker: str, reply: Reply, function: Callable[..., Any], *arguments: Any
-    ) -> Future:
+    ) -> Future[Any]:
         """Run a function in one of this worker's threads."""
         sealed, key = pickled(_Call(function, arguments)), f"solver-{uuid.uuid4().hex}"
         try:
-            future: Future = self.client.submit(pickle.loads, sealed, key=key, workers=[worker])
+            future: Future[Any] = self.client.submit(
+                pickle.loads, sealed, key=key, workers=[worker]
+            )
         except Exception:
             self.require_connection()
             raise
         self._ask(future.result, reply)
         return future
 
-    def cancel(self, future: Future) -> None:
+    def cancel(self, future: Future[Any]) -> None:
         if self.connected:
             self._ask(future.cancel, lambda _: None)
 
@@ -83,6 +85,7 @@ class Switchboard:
             self._replies.put(partial(reply, answer))
 
         self.require_connection()
+        assert self.client.loop
         self.client.loop.add_callback(ask)
 
 

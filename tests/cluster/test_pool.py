@@ -6,14 +6,19 @@ import signal
 import threading
 
 import pytest
+import toy
 from dask_processes import Introspective
 from misbehaving import wait_until
 
 from smac_racing import Status
+from smac_racing.aclib.scenario import read_scenario
 from smac_racing.errors import JobError
 from smac_racing.execution import reception
+from smac_racing.execution.cluster import Workers, open_pool
 from smac_racing.execution.journal import config_id
+from smac_racing.execution.pool import Station
 from smac_racing.execution.store import Store
+from smac_racing.protocol.subject import Subject
 
 
 def ask(runner, *configs, instances="a", ahead=None):
@@ -196,3 +201,21 @@ def test_unfit_workers_are_named(cluster, client, open_runner, monkeypatch):
     assert "old: smac-racing is at version 0.0.1" in str(refusal.value)
     assert "bare: cannot load the job: ModuleNotFoundError" in str(refusal.value)
     assert "small: it has 1 usable core(s), and a solver needs 2" in str(refusal.value)
+
+
+def test_a_host_without_the_wrapper_or_an_instance_is_named(cluster, client, tmp_path, monkeypatch):
+    monkeypatch.setattr(reception, "UNFIT_PATIENCE_SECONDS", 0.0)
+    cluster.add(host="node7")
+    (tmp_path / "toy").mkdir()
+    for name in toy.EASY + toy.INTERMEDIATE + toy.HARD:
+        (tmp_path / name).touch()
+    subject = Subject.of_scenario(read_scenario(toy.write_scenario(tmp_path)))
+    station, lacks = Station(subject.target, Store(tmp_path / "out")), subject.lacks()
+    for name in "wrapper.py", toy.HARD[0]:
+        (tmp_path / name).rename(tmp_path / "elsewhere")
+        with (
+            pytest.raises(JobError, match=f"node7: cannot find .*{name}"),
+            open_pool(Workers(client=client), station, lacks) as pool,
+        ):
+            pool.size()
+        (tmp_path / "elsewhere").rename(tmp_path / name)
