@@ -132,11 +132,14 @@ class Iterations:
             costs = [self.cost(candidates[who], pairs[where], cap) for who, where, cap in batch]
             values, capped, _, seconds = zip(*costs, strict=True)
             race.tell(values, capped, seconds)
+            # The budget may end at any run, so a leader is named once it has the evidence.
+            if (stages := len(race.stages)) >= (required if self.seen else 1):
+                mean = race.board.costs[race.winner, :stages].mean()
+                search.report(candidates[race.winner].config, mean)
         self.seen = len(race.stages)
         means = race.board.costs[race.board.alive, : self.seen].mean(axis=1)
         ranking = race.board.alive[means.argsort(kind="stable")]
         self.elites = [candidates[index] for index in ranking[:keep]]
-        search.report(self.elites[0].config, means.min())
 
     def cost(self, candidate: Candidate, pair: int, cap: float) -> Cost:
         return self.costs.cost(candidate.key, candidate.config, pair, cap)

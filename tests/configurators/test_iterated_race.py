@@ -64,6 +64,12 @@ def test_it_gets_near_the_optimum_and_never_pays_twice(configurator, factor):
     assert len(set(toy.calls)) == len(toy.calls)
 
 
+def test_a_budget_that_ends_within_the_first_race_still_gives_its_leader():
+    toy = Toy(noise=0)
+    best = new_search(toy, runs=12).complete(iterated_race)[-1]
+    assert toy.mean(best.config) < toy.mean({})
+
+
 def test_a_wall_clock_budget_does_not_change_what_is_sampled():
     first, second = Toy(), Toy()
     for toy, waited in ((first, 0), (second, 500)):
