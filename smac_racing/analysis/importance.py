@@ -102,7 +102,7 @@ def _analyse(
 ) -> Importance:
     if data is None or len(np.unique(data.configs)) < 2 or not data.space.names:
         return Importance()
-    # These load Numba, which a job without a model need not wait for.
+    # These load Numba and SciPy, which a job without a model need not wait for.
     from smac_racing.analysis.fanova import Fanova
     from smac_racing.analysis.forward import forward_selection
     from smac_racing.analysis.model import Model

@@ -1,4 +1,4 @@
-"""A forest that predicts a configuration's cost, and how well it does on unseen ones."""
+"""A model that predicts a configuration's cost, and how well it does on unseen ones."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from smac_racing.analysis.observations import Flags, Floats, Integers, Observations
+from smac_racing.analysis.trend import Trend
 from smac_racing.model.forest import Forest, Marginal, fit_forest, log_costs
 from smac_racing.model.surface import instance_effects, principal_components
 
@@ -24,7 +25,7 @@ FEWEST_CONFIGURATIONS, FEWEST_COMPARISONS, LOWEST_CONCORDANCE = 30, 50, 0.65
 
 @dataclass(frozen=True)
 class Accuracy:
-    """Measured on configurations that the forest was not shown."""
+    """Measured on configurations that the model was not shown."""
 
     runs: int
     capped_runs: int
@@ -35,7 +36,11 @@ class Accuracy:
 
 
 class Model:
-    """Fits costs, or their logarithms, less each instance's hardness, which is also a feature."""
+    """A forest on costs, or their logarithms, less each instance's hardness.
+
+    It sees the parameters, their additive trend, hardness and the features. The trend also
+    supplies the costs of capped runs.
+    """
 
     def __init__(self, observations: Observations, rng: np.random.Generator) -> None:
         space = observations.space
@@ -46,32 +51,36 @@ class Model:
         self.excess = self.values - self.hardness[data.instances]
         self.sizes = np.where([p.kind == "ordinal" for p in space.parameters], 0, space.sizes)
         self._features = np.hstack([self.hardness[:, None], principal_components(data.features)])
-        self._points = np.hstack([data.vectors[data.configs], self._features[data.instances]])
         self._many = len(self.values) > MANY_RUNS
         self._averaged = rng.permutation(len(self.hardness))[:MOST_INSTANCES]
-        everything = np.ones_like(data.capped)
-        self.imputed_excess = self._imputed(everything)
         trees = TREES // 2 if self._many else TREES
-        self._forest = self._fit(self._points, self.imputed_excess, trees)
+        self._trend, self._forest, self.imputed_excess = self._fit(np.ones_like(data.capped), trees)
 
-    def _imputed(self, rows: Flags) -> Floats:
-        """The `excess` of these rows, with no help from the others."""
+    def _fit(self, rows: Flags, trees: int) -> tuple[Trend, Forest, Floats]:
+        """Also returns the `excess` of these rows, with capped runs imputed."""
         data = self.data
-        if not data.capped[rows].any():
-            return self.excess[rows]
-        from smac_racing.analysis.censored import Imputer  # SciPy's optimisers are slow to load
-
         unit = 1.0 if data.log else float(self.excess[rows].std()) or 1.0
-        imputer = Imputer(data.vectors, data.space.sizes, data.configs, data.instances)
-        filled = unit * imputer.filled(self.values / unit, data.capped, rows)
+        trend = Trend(data, self.values, rows, unit)
         ceiling = math.log(data.ceiling) if data.log else data.ceiling
-        filled = np.maximum(np.minimum(filled, ceiling), self.values[rows])
-        return np.asarray(filled - self.hardness[data.instances[rows]])
+        filled = np.maximum(np.minimum(trend.filled, ceiling), self.values[rows])
+        excess = filled - self.hardness[data.instances[rows]]
+        forest = fit_forest(
+            self._points(trend, rows),
+            np.concatenate([self.sizes, np.zeros(1 + self._features.shape[1], dtype=np.int64)]),
+            excess,
+            self._rng,
+            trees=trees,
+            min_leaf=3 if self._many else 1,
+        )
+        return trend, forest, excess
 
-    def _fit(self, points: Floats, values: Floats, trees: int) -> Forest:
-        sizes = np.concatenate([self.sizes, np.zeros(self._features.shape[1], dtype=np.int64)])
-        least = 3 if self._many else 1
-        return fit_forest(points, sizes, values, self._rng, trees=trees, min_leaf=least)
+    def _points(self, trend: Trend, rows: Flags) -> Floats:
+        data = self.data
+        parts = (
+            trend.appended(data.vectors)[data.configs[rows]],
+            self._features[data.instances[rows]],
+        )
+        return np.hstack(parts)
 
     @cached_property
     def _typical(self) -> Marginal:
@@ -84,24 +93,26 @@ class Model:
 
     def scores(self, vectors: Floats) -> Floats:
         """Each tree's prediction on the model's scale, averaged over instances."""
-        return self._typical.predict(vectors) + float(self.hardness[self._averaged].mean())
+        level = float(self.hardness[self._averaged].mean())
+        return self._typical.predict(self._trend.appended(vectors)) + level
 
     def as_costs(self, scores: Floats) -> Floats:
         return np.exp(scores) if self.data.log else scores
 
     def mean_costs(self, vectors: Floats) -> Floats:
         """The objective itself, in which hard instances weigh most."""
-        scores = self._total.predict(vectors) if self.data.log else self.scores(vectors)
-        return self.as_costs(scores.mean(axis=1))
+        if not self.data.log:
+            return np.asarray(self.scores(vectors).mean(axis=1))
+        return np.exp(self._total.predict(self._trend.appended(vectors)).mean(axis=1))
 
     def accuracy(self) -> Accuracy:
         data, count = self.data, len(self.data.vectors)
         folds = (self._rng.permutation(count) % min(FOLDS, max(2, count // 2)))[data.configs]
         predicted = np.full(len(folds), np.nan)
         for fold in range(1 if self._many else folds.max() + 1):
-            shown = folds != fold
-            forest = self._fit(self._points[shown], self._imputed(shown), CHECKING_TREES)
-            predicted[~shown] = forest.predict(self._points[~shown]).mean(axis=1)
+            held = folds == fold
+            trend, forest, _ = self._fit(~held, CHECKING_TREES)
+            predicted[held] = forest.predict(self._points(trend, held)).mean(axis=1)
         hits = self._orders_right(predicted, folds)
         concordance = float(hits.mean()) if hits.size else None
         exact = ~data.capped & ~np.isnan(predicted)

@@ -38,7 +38,7 @@ def parameters(job: StoredJob, found: Importance) -> Iterator[Block]:
 def _accuracy(job: StoredJob, accuracy: Accuracy) -> Iterator[Text]:
     learnt = job.trained_set or job.raced_set
     text = (
-        f"The model is a random forest, fitted to {accuracy.runs:,} runs "
+        f"The model is a random forest with an additive trend, fitted to {accuracy.runs:,} runs "
         f"({accuracy.capped_runs:,} of them capped) of {accuracy.configurations:,} configurations "
         f"on the {learnt.name if learnt else ''} instances."
     )

@@ -34,7 +34,7 @@ def race(tmp_path, candidates, *flags, **keys):
 
 
 def test_the_numbers_are_those_of_the_result(tmp_path):
-    toy_job(tmp_path, space=WITHOUT_FLASHY, test_cutoff=2.2)
+    toy_job(tmp_path, space=WITHOUT_FLASHY, test_cutoff=1.9)
     result, page = read(tmp_path, "result.json"), Page(tmp_path)
     test = result["test"]
     assert 0 < test["solved"]["default"] < test["runs"]
