@@ -55,7 +55,7 @@ def test_the_numbers_are_those_of_the_result(tmp_path):
         assert page.row(name)[0] == f"fell at stage {stage}: {reason}"
     crosses = [name for name, path in page.marks("Instance by instance").items() if CROSS in path]
     assert len(crosses) == test["runs"] - test["solved"]["default"]
-    assert set(read(tmp_path, "importance.json")["fanova"]) == {"style", "x", "y"}
+    assert set(read(tmp_path, "importance.json")["fanova"]) == {"style", "x"}
     assert "Poor scaling" not in page.text
 
 
