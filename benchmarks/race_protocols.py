@@ -1,6 +1,6 @@
 """Validation CPU and hard-instance PAR10 of the protocols on recorded runtimes, over te-pri's.
 
-python benchmarks/race_protocols.py DIR [--draws 100] [--seed 7] [--leave-one-out]
+python benchmarks/race_protocols.py DIR [--draws 100] [--seed 7] [--leave-one-out | --parts N]
 
 DIR has index.tsv, with the columns name, rows_are ("configurations" or "solvers") and cutoff, and
 a table NAME.csv.gz for each line.
@@ -35,7 +35,7 @@ class Draw(NamedTuple):
 
 
 def draws(runtimes: Floats, cutoff: float, searched: bool, seed: int) -> Iterator[Draw]:
-    """A fairly good row is the default. If `searched`, 25 candidates are each the best of 10 rows."""
+    """A fairly good row is the default. If `searched`, each candidate is the best of 10 rows."""
     rng = np.random.default_rng(seed)
     runtimes = runtimes[:, (runtimes < np.inf).mean(axis=0) > 0.02].clip(0.01)
     par10 = np.where(runtimes < cutoff, runtimes, 10 * cutoff)
@@ -53,13 +53,15 @@ def draws(runtimes: Floats, cutoff: float, searched: bool, seed: int) -> Iterato
 
 
 def log_scores(
-    entry: dict[str, str], protocols: Sequence[Validation], args: argparse.Namespace
+    entry: dict[str, str], protocols: Sequence[Validation], args: argparse.Namespace, part: int = 0
 ) -> Floats:
-    runtimes, cutoff = (
-        read_table(args.tables / f"{entry['name']}.csv.gz").runtimes,
-        float(entry["cutoff"]),
-    )
-    source = draws(runtimes, cutoff, entry["rows_are"] == "configurations", args.seed)
+    """Each `part` but 0 keeps a random 80% of the rows and of the columns."""
+    runtimes = read_table(args.tables / f"{entry['name']}.csv.gz").runtimes
+    if part:
+        rng = np.random.default_rng([args.seed, part])
+        runtimes = runtimes[np.ix_(*(rng.permutation(n)[: n * 4 // 5] for n in runtimes.shape))]
+    cutoff = float(entry["cutoff"])
+    source = draws(runtimes, cutoff, entry["rows_are"] == "configurations", args.seed + part)
     figures = np.empty((args.draws, len(protocols) + 1, 2))
     for row, draw in zip(figures, source, strict=False):
         for position, validation in enumerate([TE_PRI, *protocols]):
@@ -98,12 +100,15 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=100)
     parser.add_argument("--seed", type=int, default=7)
     parser.add_argument("--leave-one-out", action="store_true")
+    parser.add_argument("--parts", type=int, default=0, help="score so many parts of each table")
     args = parser.parse_args()
     with (args.tables / "index.tsv").open() as lines:
         entries = list(csv.DictReader(lines, delimiter="\t"))
     names = [entry["name"] for entry in entries]
     protocols = list(variants()) if args.leave_one_out else [TE_SI, TE_FRI, TE_CRI]
-    scores = np.array([log_scores(entry, protocols, args) for entry in entries])
+    parts = range(1, args.parts + 1) or [0]
+    each = np.array([[log_scores(entry, protocols, args, p) for p in parts] for entry in entries])
+    scores = each.mean(axis=1)
     if args.leave_one_out:
         leave_one_out(names, protocols, scores)
         return
@@ -111,6 +116,7 @@ def main() -> None:
     for name, row in zip(names, scores, strict=True):
         show(name, row)
     show("geometric mean", scores.mean(axis=0))
+    print("with PAR10 over 1.1:", *(each[..., 1] > np.log(1.1)).sum(axis=(0, 1)))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The paper's study on a table of random configurations, which has no default and no incumbents.
 
-python benchmarks/race_study.py TABLE --cutoff SECONDS [--resamples 300]
+python benchmarks/race_study.py TABLE --cutoff SECONDS [--resamples 100]
 
 A run is a random search of 10 rows. Five rows take turns as the default, and each figure is the
 geometric mean of the five studies.
@@ -27,7 +27,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", type=Path)
     parser.add_argument("--cutoff", type=float, required=True)
-    parser.add_argument("--resamples", type=int, default=300)
+    parser.add_argument("--resamples", type=int, default=100)
     args = parser.parse_args()
     names, _, runtimes = read_table(args.table)
     ranking = np.where(runtimes < args.cutoff, runtimes, 10 * args.cutoff).mean(axis=1).argsort()

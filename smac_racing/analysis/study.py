@@ -21,10 +21,11 @@ from smac_racing.race.staged import PermutationRule, StagedRule
 
 ORACLE = "oracle"
 OWN_ORDER, RANDOM_ORDER = "own", "random"
-RANDOM_ORDERS = 50  # shared by the resamples, so that they can share p-values
+RANDOM_ORDERS = 20  # shared by the resamples, so that they can share p-values
 ALPHAS = (0.001, 0.01, 0.05, 0.1, 0.2)
 ENOUGH_RUNS = 10
-MOST_RUNS = 100_000
+USUAL_MOST_RUNS, MOST_RUNS = 32, 100_000
+MOST_P_VALUES = 5_000_000  # that are remembered
 MOST_RESAMPLES = 1_000_000
 
 
@@ -140,7 +141,9 @@ class Replays:
     ) -> Validation:
         if validation.rule is not PermutationRule:
             return validation
-        known = self._p_values.setdefault(key, KnownPValues(candidates))
+        if key not in self._p_values:
+            self._p_values = {key: KnownPValues(candidates)}
+        known = self._p_values[key]
         return replace(validation, rule=partial(RememberingRule, rows=rows, known=known))
 
     def _figures(
@@ -156,7 +159,7 @@ class Replays:
         for resample in range(self.resamples):
             drawn = rng.integers(len(sample.incumbents), size=runs)
             rows = np.unique(sample.incumbents[drawn])  # a job merges equal candidates too
-            key = rows.tobytes(), resample % variants
+            key = rows.tobytes(), resample * variants // self.resamples
             if key not in chosen:
                 chosen[key] = choose(rows, key[1])
             winner, validating[resample] = chosen[key]
@@ -176,6 +179,8 @@ class KnownPValues(dict[tuple[int, int], tuple[Floats, NDArray[np.bool_]]]):
         self.candidates = candidates
 
     def __missing__(self, key: tuple[int, int]) -> tuple[Floats, NDArray[np.bool_]]:
+        if len(self) * self.candidates > MOST_P_VALUES:
+            self.clear()
         self[key] = np.zeros(self.candidates), np.zeros(self.candidates, dtype=bool)
         return self[key]
 
@@ -210,7 +215,7 @@ def run_study(
     """Replay the protocols that the evidence allows. `progress` may wrap the list of steps."""
     check_runs(evidence.runs)
     check_size(run_counts, resamples)
-    counts = sorted(set(run_counts)) or _doubling_up_to(evidence.runs)
+    counts = sorted(set(run_counts)) or _doubling_up_to(min(evidence.runs, USUAL_MOST_RUNS))
     replays = Replays(evidence, resamples=resamples, seed=seed % 2**64)
     possible = [each for each in protocols if _lacks(evidence, each) is None]
     steps: list[Callable[[], Cell]] = []

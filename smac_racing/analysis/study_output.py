@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from smac_racing.analysis.plot import Axis, Plot, Point
 from smac_racing.analysis.study import ORACLE, OWN_ORDER, Cell, Study
 from smac_racing.csv_output import write_csv
 from smac_racing.execution.store import Store
@@ -90,33 +91,24 @@ def write_study(study: Study, folder: Path) -> list[Path]:
     with store.replacing("study.csv") as draft:
         write_csv(draft, [*Cell._fields[:-3], *gains], study.budgets + study.variations)
     with store.replacing("study.svg") as draft:
-        _plot(study, draft)
+        draft.write_text(_plot(study).svg(), encoding="utf-8")
     return [folder / "study.csv", folder / "study.svg"]
 
 
-def _plot(study: Study, path: Path) -> None:
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(8, 5), layout="constrained")
-    axes = figure.subplots()
-    for name in dict.fromkeys(cell.protocol for cell in study.budgets):
+def _plot(study: Study) -> Plot:
+    ratio = study.measure == "speedup"
+    plot = Plot(
+        f"Test {study.measure} against total CPU",
+        Axis("Total CPU seconds: configurator runs and validation", log=True),
+        Axis(f"Test {study.measure}: median, 10% to 90%", log=ratio),
+    )
+    plot.rule(1 if ratio else 0, "default")
+    for style, name in enumerate(dict.fromkeys(cell.protocol for cell in study.budgets)):
         cells = [cell for cell in study.budgets if cell.protocol == name]
         cpu = [cell.total_seconds for cell in cells]
-        style = "k--" if name == ORACLE else "o-"
-        (line,) = axes.plot(cpu, [cell.gain for cell in cells], style, label=name, markersize=4)
-        low, high = [cell.low for cell in cells], [cell.high for cell in cells]
-        axes.fill_between(cpu, low, high, color=line.get_color(), alpha=0.08, linewidth=0)
-    spent = [cell.total_seconds for cell in study.budgets]
-    if min(spent) > 0:
-        axes.set_xscale("log")
-    else:  # tables need not say what their runs cost
-        axes.set_xscale("symlog", linthresh=min(filter(None, spent), default=1.0))
-    if study.measure == "speedup" and max(c.high for c in study.budgets) > 10:
-        axes.set_yscale("log")
-    axes.axhline(1 if study.measure == "speedup" else 0, color="grey", linewidth=0.8)
-    axes.set_xlabel("Total CPU seconds: configurator runs and validation")
-    axes.set_ylabel(f"Test {study.measure} over the default: median, 10% to 90%")
-    figure.legend(loc="outside right upper", frameon=False)
-    with rc_context({"svg.hashsalt": "study"}):  # the same study gives the same bytes
-        figure.savefig(path, metadata={"Date": None})
+        plot.band(cpu, [cell.low for cell in cells], [cell.high for cell in cells], style)
+        points = [
+            Point(c.total_seconds, c.gain, f"{name}, {c.runs} runs: {c.gain:.4g}") for c in cells
+        ]
+        plot.line(name, points, style)
+    return plot

@@ -19,6 +19,7 @@ UNFINISHED = 3.0  # what a run that does not solve its instance scores, in caps
 # So many candidates last for so many stages, of which so many are on the hardest instances.
 FINALISTS, FEWEST_STAGES, HARD_STAGES = 3, 6, 2
 SHORTEST_HORIZON = 10  # the margin closes after half of the instances, but not before so many
+LADDER_TOP = 0.9  # a quantile, so that one slow run of the default does not lift every rung
 WINDOW = 0.25  # the share of the instances within which the descending order is mixed
 GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
@@ -32,8 +33,8 @@ class CappedRule:
     def __init__(self, board: Board) -> None:
         self.board = board
         candidates, columns = board.costs.shape
-        shares, longest = _shares_of_longest(board)
-        ladder = _ladder(shares, self.allowance / 2 / candidates)
+        runtimes, longest = _hardness(board)
+        ladder = _ladder(runtimes, self.allowance / 2 / candidates)
         self._queue = deque(ladder + _hardest_first(columns, set(ladder)))
         self._earliest_end = max(len(ladder) + HARD_STAGES, FEWEST_STAGES)
         self._horizon = max(columns / 2, min(columns, SHORTEST_HORIZON))
@@ -143,22 +144,24 @@ class CappedRule:
         return np.asarray(lasts, dtype=float)
 
 
-def _shares_of_longest(board: Board) -> tuple[Floats, float]:
-    """The default's runtimes as shares of its longest, and that longest."""
+def _hardness(board: Board) -> tuple[Floats, float]:
+    """The default's runtimes, or stand-ins for them, and its longest."""
     runtimes = np.clip(board.difficulty, 0.0, board.cutoff)
     finite = runtimes[np.isfinite(runtimes)]
     if len(finite) and finite[-1] > finite[0]:
-        return np.fmin(runtimes / finite[-1], 1.0), finite.item(-1)
+        return np.fmin(runtimes, finite[-1]), finite.item(-1)
     # Without runtimes that differ, the caller's order is all that is known.
-    return np.linspace(0, 1, len(runtimes) + 1)[1:], board.cutoff
+    return np.arange(1.0, len(runtimes) + 1), board.cutoff
 
 
-def _ladder(shares: Floats, first: float) -> list[int]:
-    """The hardest unused instance within each doubling of `first`, or else the easiest unused."""
-    unused, rungs = list(range(len(shares))), []
-    while first < 1 and unused:
-        rungs.append(unused.pop(max(int(np.searchsorted(shares[unused], first, "right")) - 1, 0)))
-        first *= 2
+def _ladder(runtimes: Floats, share: float) -> list[int]:
+    """The hardest unused instance within each doubling of `share`, or else the easiest one."""
+    unused, rungs = list(range(len(runtimes))), []
+    while share < 1 and unused:
+        top = runtimes[int(LADDER_TOP * (len(runtimes) - 1))]
+        within = int(np.searchsorted(runtimes[unused], share * top, "right"))
+        rungs.append(unused.pop(max(within - 1, 0)))
+        share *= 2
     return rungs
 
 

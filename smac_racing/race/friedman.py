@@ -86,7 +86,7 @@ def _signed_rank_cdf(n: int) -> Floats:
     ways[0] = 1.0
     for rank in range(1, n + 1):
         ways[rank:] = ways[rank:] + ways[:-rank]
-    return ways.cumsum() * 0.5**n
+    return np.ldexp(ways.cumsum(), -n)
 
 
 @kernel

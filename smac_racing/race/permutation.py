@@ -49,7 +49,7 @@ def permutation_test(
     if observed and len(rows) >= SCREENED_CHALLENGERS and enough * 16 < SCREEN_DRAWS:
         _count_hits(rows, best, _worst_for_leader(rows, best, subsets), enough, hits)
     _count_hits(rows, best, subsets, enough, hits)
-    return (hits + observed) / total
+    return np.asarray((hits + observed) / total, dtype=float)
 
 
 @lru_cache(maxsize=ENUMERATED_INSTANCES + 1)
@@ -94,10 +94,17 @@ def _fill_tables(differences: Floats, tables: Floats) -> None:
 @kernel
 def _sum_subsets(tables: Floats, subsets: Subsets, start: int, sums: Floats) -> None:
     sums[:] = 0.0
-    for block in range(len(tables)):
-        table, drawn = tables[block], subsets[block, start : start + len(sums)]
+    drawn, single = slice(start, start + len(sums)), len(tables) % 4
+    for block in range(single):
+        table, chosen = tables[block], subsets[block, drawn]
         for draw in range(len(sums)):
-            sums[draw] += table[drawn[draw]]
+            sums[draw] += table[chosen[draw]]
+    for block in range(single, len(tables), 4):  # four at a time, to touch `sums` less often
+        t0, t1, t2, t3 = tables[block], tables[block + 1], tables[block + 2], tables[block + 3]
+        s0, s1 = subsets[block, drawn], subsets[block + 1, drawn]
+        s2, s3 = subsets[block + 2, drawn], subsets[block + 3, drawn]
+        for draw in range(len(sums)):
+            sums[draw] += (t0[s0[draw]] + t1[s1[draw]]) + (t2[s2[draw]] + t3[s3[draw]])
 
 
 @kernel

@@ -84,3 +84,9 @@ def test_a_crash_cost_does_not_stall_a_quality_race():
     ours, whole = (raced(each, costs, objective=quality) for each in (TE_CRI, TE_SI))
     assert ours.winner == whole.winner == 9
     assert np.isfinite(ours.board.costs).mean() < 0.25
+
+
+def test_one_slow_run_of_the_default_does_not_make_the_first_stages_harder():
+    unlucky = np.append(SIZES[:-1], 100)
+    usual, other = (raced(TE_CRI, similar(3), runtimes).stages[:2] for runtimes in (SIZES, unlucky))
+    assert [stage.instance for stage in usual] == [stage.instance for stage in other] == [0, 2]
