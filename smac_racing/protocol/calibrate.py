@@ -18,7 +18,7 @@ FIRST_RUNS = 4  # if they all crash, nothing else is tried
 EASY_SAMPLE = 10  # of a given easy set: its order matters to nobody
 ALWAYS_CALIBRATED = 60
 MOST_CALIBRATED = 1000
-ROUND = 20  # fixed, so that the sample does not depend on the number of workers
+ROUND = 20  # at most; fixed, so that the sample does not depend on the number of workers
 CALIBRATION_SHARE = 0.1  # of a total budget
 LONGEST_CUTOFF = 10  # derived cutoffs, in multiples of cutoff_time
 VALIDATION_HEADROOM = 3  # times the default's slowest run
@@ -66,7 +66,7 @@ def calibrate(job: Job) -> Plan:
     else:
         runtimes, cutoff, pending = {}, problem.cutoff, training
     sample = _time(job, stored["sample"], cutoff) if stored else _sample(job, pending, cutoff)
-    sets = Split(**stored["sets"]) if stored else _divide(job, sample, len(pending))
+    sets = Split(**stored["sets"]) if stored else _divide(job, sample, pending)
     job.store.write(
         "split.json", {"sample": list(sample), "cutoff": str(cutoff), "sets": asdict(sets)}
     )
@@ -121,8 +121,10 @@ def sample_limits(problem: Problem, settings: Settings) -> tuple[int, int, float
     """Calibrate at least and at most so many instances; in between, stop after these seconds."""
     budget = settings.budget
     if settings.total_budget is not None:
-        most = MOST_INTERMEDIATE if problem.intermediate else MOST_CALIBRATED
-        return ENOUGH, most, CALIBRATION_SHARE * settings.total_budget
+        seconds = CALIBRATION_SHARE * settings.total_budget
+        if problem.intermediate and problem.test:  # no set has to come out of the sample
+            return FIRST_RUNS, MOST_INTERMEDIATE, seconds
+        return ENOUGH, MOST_INTERMEDIATE if problem.intermediate else MOST_CALIBRATED, seconds
     if problem.intermediate:
         return MOST_INTERMEDIATE, MOST_INTERMEDIATE, math.inf
     most = int(min(MOST_CALIBRATED, max(ALWAYS_CALIBRATED, budget.runs / 2)))
@@ -170,18 +172,24 @@ def _time(job: Job, order: Sequence[str], cutoff: float) -> dict[str, float]:
 def _sample(job: Job, order: Sequence[str], cutoff: float) -> dict[str, float]:
     least, most, seconds = sample_limits(job.problem, job.settings)
     runtimes = _time(job, order[:least], cutoff)
-    while len(runtimes) < min(most, len(order)) and job.cpu_seconds["calibrate"] < seconds:
-        runtimes |= _time(job, order[len(runtimes) : min(most, len(runtimes) + ROUND)], cutoff)
+    while (done := len(runtimes)) < min(most, len(order)):
+        typical = statistics.fmean(min(time, cutoff) for time in runtimes.values())
+        affordable = (seconds - job.cpu_seconds["calibrate"]) / typical
+        if not affordable >= 1:
+            break
+        count = int(min(affordable, done, ROUND, most - done))
+        runtimes |= _time(job, order[done : done + count], cutoff)
     return runtimes
 
 
-def _divide(job: Job, sample: dict[str, float], listed: int) -> Split:
+def _divide(job: Job, sample: dict[str, float], listed: Sequence[str]) -> Split:
     problem, budget = job.problem, job.settings.budget
     if not problem.intermediate:
         seconds = min(budget.cpu_seconds, budget.wall_seconds)
         sets = split(sample, budget_seconds=seconds, hold_out=not problem.test)
     else:
-        given = [name for name in names(problem.intermediate) if name in sample]
+        chosen = set(listed[:MOST_INTERMEDIATE])
+        given = [name for name in names(problem.intermediate) if name in chosen]
         sets = Split(names(problem.training), given)
         if not problem.test:
             sets.held_out = split(sample, budget_seconds=math.inf, hold_out=True).held_out
@@ -191,11 +199,14 @@ def _divide(job: Job, sample: dict[str, float], listed: int) -> Split:
                 f"With no test list, the hardest {len(sets.held_out)} intermediate instances "
                 + ("are held out for the test." if kept else "serve for the test as well.")
             )
-    if len(sample) < listed:
+    if len(sample) < len(listed):
         which = "intermediate" if problem.intermediate else "training"
+        rest = (
+            f"Up to {MOST_INTERMEDIATE} race." if problem.intermediate else "Only those are used."
+        )
         sets.reasons.append(
-            f"To bound calibration's cost, a sample of {len(sample)} of the {listed} {which} "
-            "instances is used."
+            f"To bound its cost, calibration ran a sample of {len(sample)} of the {len(listed)} "
+            f"{which} instances. {rest}"
         )
     return sets
 

@@ -218,3 +218,9 @@ def test_race_gives_a_stage_to_each_instance_easiest_first_with_one_seed():
     assert (result.winner, result.eliminated, result.stopped) == ("b", {"a": 4}, "one survivor")
     assert [call[1] for call in target.calls[::2]] == sorted(difficulty, key=difficulty.get)[:4]
     assert [call[1:] for call in target.calls[::2]] == [call[1:] for call in target.calls[1::2]]
+
+
+def test_a_small_total_budget_is_not_eaten_by_calibration():
+    result = job(budget_runs=math.inf, runs=None, total_budget=25)
+    assert result.cpu_seconds["calibrate"] < 8
+    assert sum(result.cpu_seconds.values()) - result.cpu_seconds["test"] <= 25 + 2 * 2
