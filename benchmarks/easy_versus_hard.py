@@ -1,6 +1,6 @@
 """Is the best configuration on a scenario's easy instances also the best on its hard ones?
 
-Ranks random configurations on easy instances, and the leading ones on hard instances. The two
+Ranks configurations on easy instances, and the leading ones on hard instances. The two
 winners are then compared on newly generated instances, which played no part in choosing them.
 """
 
@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 import tempfile
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from smac_racing import registry
 from smac_racing.aclib.scenario import Scenario, read_scenario
 from smac_racing.execution.command import CommandTarget
 from smac_racing.runs import Config
+from smac_racing.space import Space
 
 
 def generate(name: str, folder: Path, size: str, seed: int) -> Scenario:
@@ -47,18 +49,28 @@ def ratio(first: np.ndarray, second: np.ndarray, axis: int = -1) -> np.ndarray:
     return first.mean(axis) / second.mean(axis)
 
 
+def candidates(space: Space, args: argparse.Namespace) -> list[Config]:
+    if not args.vary:
+        vectors = space.sample(np.random.default_rng(0), args.configurations)
+        return [space.decode(vector) for vector in vectors]
+    fixed = dict(setting.split("=") for setting in args.fix)
+    choices = {parameter.name: parameter.choices for parameter in space.parameters}
+    grid = product(*(choices[name] for name in args.vary))
+    return [space.configuration(fixed | dict(zip(args.vary, row, strict=True))) for row in grid]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", nargs="?", default="scip-covering")
     parser.add_argument("--size", choices=("quick", "full"), default="quick")
     parser.add_argument("--configurations", type=int, default=48)
+    parser.add_argument("--vary", nargs="+", help="all choices of these, instead of a sample")
+    parser.add_argument("--fix", nargs="+", default=[], metavar="NAME=VALUE", help="with --vary")
     parser.add_argument("--leaders", type=int, default=6)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         chosen_on = generate(args.name, Path(folder, "choose"), args.size, 0)
-        space = chosen_on.problem.space
-        vectors = space.sample(np.random.default_rng(0), args.configurations)
-        configs = [space.decode(vector) for vector in vectors]
+        configs = candidates(chosen_on.problem.space, args)
         for step, kept in ((10, 2 * args.leaders), (2, args.leaders)):
             means = costs(chosen_on, configs, hard=False, step=step).mean(1)
             configs = [configs[index] for index in means.argsort()[:kept]]

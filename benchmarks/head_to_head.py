@@ -29,7 +29,7 @@ PEERS = {
     "irace-both": partial(tuners.capped_irace, both_sets=True),
 }
 # Shares of its allowance that a tuning may really spend. They lean towards the peers.
-OUR_BAND, PEER_BAND = (0.0, 1.05), (0.9, 1.2)
+OUR_BAND, PEER_BAND = (0.8, 1.05), (0.9, 1.2)
 ATTEMPTS = 3
 
 
@@ -64,7 +64,10 @@ def attempt(entry, factor, last):
             return {"failed": str(error)}
         spent = meter.close()
         record = {"budget": budget, "allowance": allowance, "factor": factor, "spent": spent}
-        if last or least <= spent / allowance <= most:
+        # What smac-racing leaves of its whole allowance is its own loss.
+        enough = spent >= least * allowance or (entry.method not in PEERS and factor == 1)
+        record["fair"] = enough and spent <= most * allowance
+        if last or record["fair"]:
             problem = arena.problem
             test = problem.test, arena.test_cutoff, arena.test_seeds
             record["par10"] = tuners.mean_cost(arena.target, problem.objective, config, *test)
@@ -95,7 +98,7 @@ def complete(store, entries):
             record["attempts"] = number
             store.write(entry.file, record)
             print(f"{entry.file}: {describe(record)}", file=sys.stderr)
-        if "par10" in record:
+        if record.get("fair"):
             earlier.append(next_factor(entry, record))
 
 

@@ -89,3 +89,6 @@ def _ratios(results):
             verdicts.append((claim, worst <= MOST_LOSS_AT_EQUAL_CPU))
     yield ""
     yield from (f"{claim}: {'yes' if holds else 'no'}" for claim, holds in verdicts)
+    records = [each for by in results.values() for seeds in by.values() for each in seeds.values()]
+    if doubtful := sum(not each.get("fair") for each in records):
+        yield f"Provisional: {doubtful} of {len(records)} tunings missing, failed or off budget."
