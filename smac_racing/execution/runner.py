@@ -59,6 +59,7 @@ class Runner:
         self._used_seconds: dict[tuple[object, ...], float] = {}  # of early runs
         self._cancelled_seconds = 0.0
         self._seconds_a_run = TASK_SECONDS
+        self._batch_size = 0
         self._class_of_pair: dict[tuple[str, int], str] = {}
         self._consulted: set[str] = set()
         self.reuse(scope)
@@ -152,6 +153,7 @@ class Runner:
     def _obtain(
         self, requests: Sequence[Request], records: Sequence[Record | None], ahead: Lookahead | None
     ) -> None:
+        self._batch_size = len(requests)
         waiting: dict[Key, list[Request]] = {}
         for request, record in zip(requests, records, strict=True):
             if record is None:
@@ -188,7 +190,9 @@ class Runner:
         return 2 * slots * self._runs_a_task() if slots > 1 else 0
 
     def _runs_a_task(self) -> int:
-        return max(1, min(TASK_RUNS, int(TASK_SECONDS / max(self._seconds_a_run, 1e-6))))
+        """With more slots than the batch has runs, an early answer is worth more round trips."""
+        seconds = TASK_SECONDS * min(1.0, self._batch_size / max(1, len(self._pool.slots())))
+        return max(1, min(TASK_RUNS, int(seconds / max(self._seconds_a_run, 1e-6))))
 
     def _fill_slots(self, source: Callable[[], Iterable[Request]], *, early: bool) -> bool:
         """Share out the first runs that can start, and return whether a slot is still idle."""

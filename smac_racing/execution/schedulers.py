@@ -15,7 +15,7 @@ from typing import Any
 import dask
 from distributed import Client, Scheduler, Security, SpecCluster
 from distributed.comm.addressing import get_address_host
-from distributed.utils import get_ip
+from distributed.utils import get_ip, silence_logging_cmgr
 
 from smac_racing.errors import InputError
 from smac_racing.execution.worker_processes import QUIET_DASK
@@ -23,10 +23,19 @@ from smac_racing.execution.worker_processes import QUIET_DASK
 log = logging.getLogger(__name__)
 
 LOOPBACK = "127.0.0.1"
-TLS_REMEDY = "Check the address and dask's TLS settings"
 
 
-def connect(scheduler: str) -> Client:
+class _Client(Client):
+    def start(self, **options: Any) -> None:
+        try:
+            super().start(**options)
+        except BaseException:
+            self.close()  # left half open, it would hold up the program's exit for a minute
+            raise
+
+
+@contextmanager
+def connect(scheduler: str) -> Iterator[Client]:
     """To an address, or by a scheduler file, which need not exist yet."""
     path = Path(scheduler)
     is_file = "://" not in scheduler and (":" not in scheduler or path.exists())
@@ -38,12 +47,16 @@ def connect(scheduler: str) -> Client:
         while not path.exists():
             time.sleep(0.1)
     log.info(f"Connecting to the scheduler {'in' if is_file else 'at'} {scheduler}.")
-    try:
-        address = _address_in(path) if is_file else scheduler
-        return Client(address, set_as_default=False)
-    except (OSError, ValueError, TypeError, RuntimeError) as error:
-        cause = f"cannot reach the scheduler {scheduler}: {error}"
-        raise InputError(cause, remedy=TLS_REMEDY) from None
+    with silence_logging_cmgr(logging.CRITICAL):  # dask logs tracebacks for losses that we handle
+        try:
+            client = _Client(_address_in(path) if is_file else scheduler, set_as_default=False)
+        except InputError:
+            raise
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            cause = f"cannot reach the scheduler {scheduler}: {error}"
+            raise InputError(cause, remedy="Check the address and dask's TLS settings") from None
+        with client:
+            yield client
 
 
 def _address_in(path: Path) -> str:
@@ -54,7 +67,7 @@ def _address_in(path: Path) -> str:
         except (ValueError, KeyError, TypeError):
             time.sleep(0.1)
     remedy = "Give the file that `dask scheduler --scheduler-file` wrote"
-    raise ValueError(f"this is no scheduler file. {remedy}")
+    raise InputError("this is no scheduler file", path, remedy=remedy)
 
 
 def address_towards(scheduler: str) -> str:
@@ -107,7 +120,7 @@ def own_scheduler(security: Security, options: Mapping[str, Any]) -> Iterator[tu
                 silence_logs=logging.CRITICAL,
             )
             stack.enter_context(cluster)
-            client = stack.enter_context(Client(cluster, security=security, set_as_default=False))
+            client = stack.enter_context(_Client(cluster, security=security, set_as_default=False))
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             remedy = "Check dask's configuration"
             raise InputError(f"cannot start a scheduler: {error}", remedy=remedy) from None

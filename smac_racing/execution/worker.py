@@ -116,7 +116,8 @@ async def admit(ours: str, folder: str, checksum: str, dask_worker: Worker) -> H
 
 async def dismiss(folder: str, dask_worker: Worker) -> None:
     """Forget the job, and return once its solvers have ended."""
-    if PLUGIN in dask_worker.plugins and (job := _plugin(dask_worker).jobs.pop(folder, None)):
+    if job := _job(dask_worker, folder):
+        del _plugin(dask_worker).jobs[folder]
         job.call_off()
         if not _plugin(dask_worker).jobs:
             _plugin(dask_worker).restore.close()
@@ -126,23 +127,37 @@ async def dismiss(folder: str, dask_worker: Worker) -> None:
 
 def attempt(
     folder: str, task: int, slots: int, function: Callable[..., Any], arguments: tuple[Any, ...]
-) -> bytes:
-    """The dask task around every function of a job, on a worker that has `slots`."""
+) -> bytes | Withdrawn:
+    """The dask task around every function of a job, on a worker that has `slots`.
+
+    Withdrawn is returned, since dask would log it as an error if it were raised.
+    """
     worker = get_worker()
-    job, key = _job(worker, folder), worker.get_current_task()
-    mark, cancellation = Mark(Path(folder), task), threading.Event()
+    if (job := _job(worker, folder)) is None:  # it restarted at the same address
+        return Withdrawn()
+    key = worker.get_current_task()
+    try:
+        mark, cancellation = Mark(Path(folder), task), threading.Event()
+    except JobError:
+        if _job(worker, folder) is None:  # the job has ended meanwhile, and its folder is gone
+            return Withdrawn()
+        raise
     job.attempts[key] = _Attempt(mark, cancellation, threading.Event())
     station = _WorkerStation(job, mark)
     try:
-        if worker.state.tasks[key].state == "cancelled":
-            raise Withdrawn
+        if worker.state.tasks[key].state == "cancelled" or _job(worker, folder) is not job:
+            return Withdrawn()
         with cancellable(cancellation), limits.memory_of_slot(_memory(worker, job, slots)):
             return bytes(cloudpickle.dumps(function(station, *arguments)))
     except Cancelled:
-        raise Withdrawn from None
+        return Withdrawn()
+    except (SystemExit, KeyboardInterrupt) as stop:  # or dask would end worker after worker
+        raise JobError(f"the target or the configurator raised {stop!r}") from stop
+    except TimeIsUp as too_late:
+        return too_late
     except JobError:
-        if worker.status is not WorkerStatus.running:
-            raise Withdrawn from None
+        if cancellation.is_set() or worker.status is not WorkerStatus.running:
+            return Withdrawn()
         raise
     finally:
         mark.remove()
@@ -151,7 +166,7 @@ def attempt(
 
 def see_out(folder: str, key: str) -> None:
     """A task that ends when the cancelled task `key` has let go of its core."""
-    if each := _job(get_worker(), folder).attempts.get(key):
+    if (job := _job(get_worker(), folder)) and (each := job.attempts.get(key)):
         each.cancellation.set()
         each.over.wait()
 
@@ -220,7 +235,5 @@ def _plugin(worker: Worker) -> _Jobs:
     return plugin
 
 
-def _job(worker: Worker, folder: str) -> _Job:
-    if PLUGIN not in worker.plugins or folder not in _plugin(worker).jobs:
-        raise Withdrawn  # it restarted at the same address
-    return _plugin(worker).jobs[folder]
+def _job(worker: Worker, folder: str) -> _Job | None:
+    return _plugin(worker).jobs.get(folder) if PLUGIN in worker.plugins else None

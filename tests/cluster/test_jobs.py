@@ -111,3 +111,22 @@ def test_ctrl_c_while_waiting_or_running(cluster, scenario, job, tmp_path):
     command.ends_with(130)
     assert not solvers()
     assert all(worker.poll() is None for worker in cluster.workers.values())
+
+
+def test_a_scheduler_with_tls_needs_dasks_settings(scenario, job, tmp_path):
+    from distributed import Security
+
+    made, key, cert = Security.temporary(), tmp_path / "key.pem", tmp_path / "cert.pem"
+    key.write_text(made.tls_worker_key)
+    cert.write_text(made.tls_worker_cert)
+    flags = "--tls-ca-file", cert, "--tls-cert", cert, "--tls-key", key
+    settings = {"CA_FILE": cert, "CLIENT__CERT": cert, "CLIENT__KEY": key}
+    env = {f"DASK_DISTRIBUTED__COMM__TLS__{name}": str(path) for name, path in settings.items()}
+    with contextlib.closing(Cluster(tmp_path, *flags)) as cluster:
+        cluster.add(*flags, threads=3)
+        words = *job, "--scheduler", cluster.address, "--oversubscribe"
+        # Without `runs`, there is one for each slot.
+        scenario.write_text(scenario.read_text().replace("runs = 2\n", ""))
+        assert "TLS settings" in Command(tmp_path, *words).ends_with(2)
+        Command(tmp_path, *words, env=env).ends_with(0)
+    assert Store(tmp_path / "out").job()["runs"] == 3

@@ -4,13 +4,14 @@ import json
 import subprocess
 import sys
 import threading
+from dataclasses import dataclass
 
 import pytest
 import toy
 from misbehaving import survivors
 
 import smac_racing
-from smac_racing.errors import InputError
+from smac_racing.errors import InputError, JobError
 
 CANDIDATES = {
     f"{style}-{x}": {"style": style, "x": x}
@@ -80,12 +81,23 @@ def test_calls_on_a_client_decide_as_serial_ones(cluster, client, tmp_path, monk
     assert (parallel.candidates, parallel.stages) == (serial.candidates, serial.stages)
     assert client.status == "running" and not list(tmp_path.iterdir())
 
+    @dataclass
     class Broken:
+        error: BaseException
+
         def run(self, config, instance, seed, cutoff):
-            raise FileNotFoundError("the target's own fault")
+            raise self.error
 
     with pytest.raises(FileNotFoundError, match="own fault"):
-        smac_racing.race(CANDIDATES, INSTANCES, Broken(), cutoff=5, client=client)
+        smac_racing.race(
+            CANDIDATES,
+            INSTANCES,
+            Broken(FileNotFoundError("its own fault")),
+            cutoff=5,
+            client=client,
+        )
+    with pytest.raises(JobError, match=r"raised SystemExit\(3\)"):
+        smac_racing.race(CANDIDATES, INSTANCES, Broken(SystemExit(3)), cutoff=5, client=client)
     locked = toy.Toy()
     locked.lock = threading.Lock()
     with pytest.raises(InputError, match="cannot send the job to workers"):
