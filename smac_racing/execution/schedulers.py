@@ -26,11 +26,15 @@ LOOPBACK = "127.0.0.1"
 
 
 class _Client(Client):
+    def __init__(self, scheduler: str | SpecCluster, security: Security | None = None) -> None:
+        super().__init__(scheduler, security=security, set_as_default=False)
+
     def start(self, **options: Any) -> None:
         try:
-            super().start(**options)
+            super().start(**options)  # type: ignore[no-untyped-call]
         except BaseException:
-            self.close()  # left half open, it would hold up the program's exit for a minute
+            # Left half open, it would hold up the exit of the program for a minute.
+            self.close()  # type: ignore[no-untyped-call]
             raise
 
 
@@ -49,7 +53,7 @@ def connect(scheduler: str) -> Iterator[Client]:
     log.info(f"Connecting to the scheduler {'in' if is_file else 'at'} {scheduler}.")
     with silence_logging_cmgr(logging.CRITICAL):  # dask logs tracebacks for losses that we handle
         try:
-            client = _Client(_address_in(path) if is_file else scheduler, set_as_default=False)
+            client = _Client(_address_in(path) if is_file else scheduler)
         except InputError:
             raise
         except (OSError, ValueError, TypeError, RuntimeError) as error:
@@ -120,7 +124,7 @@ def own_scheduler(security: Security, options: Mapping[str, Any]) -> Iterator[tu
                 silence_logs=logging.CRITICAL,
             )
             stack.enter_context(cluster)
-            client = stack.enter_context(_Client(cluster, security=security, set_as_default=False))
+            client = stack.enter_context(_Client(cluster, security))
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             remedy = "Check dask's configuration"
             raise InputError(f"cannot start a scheduler: {error}", remedy=remedy) from None
