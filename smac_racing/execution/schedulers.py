@@ -27,7 +27,7 @@ LOOPBACK = "127.0.0.1"
 
 class _Client(Client):
     def __init__(self, scheduler: str | SpecCluster, security: Security | None = None) -> None:
-        super().__init__(scheduler, security=security, set_as_default=False)
+        super().__init__(scheduler, security=security, set_as_default=False)  # type: ignore[no-untyped-call]
 
     def start(self, **options: Any) -> None:
         try:
