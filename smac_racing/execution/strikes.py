@@ -36,7 +36,7 @@ class Mark:
     def __init__(self, folder: Path, task: int) -> None:
         self._folder, self._path = folder, folder / str(task)
         with writing(self._path):
-            self._path.write_text(STARTING)
+            self._path.write_text(f"{STARTING}\n")
 
     def guard(self, request: Request, run: Callable[[Request], Outcome]) -> Outcome:
         """Carry out a run under this mark, unless its configuration has been failed."""
@@ -59,7 +59,7 @@ class Mark:
     def excuse(self) -> None:
         """Say that no run is to blame if the worker ends now."""
         with suppress(OSError):
-            self._path.write_text("")
+            self._overwrite("")
 
     def remove(self) -> None:
         with suppress(OSError):
@@ -67,7 +67,12 @@ class Mark:
 
     def _write(self, request: Request, *, isolated: bool) -> None:
         with writing(self._path):
-            self._path.write_text(json.dumps([*request[:3], isolated]))
+            self._overwrite(json.dumps([*request[:3], isolated]))
+
+    def _overwrite(self, line: str) -> None:
+        """Only the first line counts. To truncate would make ext4 wait for the disk on each run."""
+        with self._path.open("r+b") as file:
+            file.write(f"{line}\n".encode())
 
 
 class Strikes:
@@ -85,7 +90,7 @@ class Strikes:
     def judge(self, task: int, work: str, *, at_time_limit: bool) -> None:
         """Read the mark of a task that lost its worker. `work` is equal for its repeats."""
         try:
-            text = (self._folder / str(task)).read_text()
+            text = (self._folder / str(task)).read_text().partition("\n")[0]
         except FileNotFoundError:
             return
         if text == STARTING:
