@@ -30,7 +30,7 @@ PARAMETERS = 51, 8, 16, 4  # categorical, real, integer; of those, conditional
 
 
 def large_job(folder, runs):
-    """Four runs a configuration on 1,000 instances with 100 features; most runs are capped."""
+    """Four runs a configuration on 1,000 instances with 100 features; many runs are capped."""
     rng = np.random.default_rng(0)
     space = surrogates.mixed_space(rng, *PARAMETERS)
     slowdown = surrogates.landscape(space, rng, decay=1, harmful=0.6, pairs=10)

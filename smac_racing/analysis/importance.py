@@ -50,7 +50,7 @@ class Importance:
 def of_job(job: str | os.PathLike[str] | StoredJob, *, seed: int = 0) -> Importance:
     """From a job's output folder. Ablation leads from the default to the winner."""
     job = job if isinstance(job, StoredJob) else StoredJob(Path(job))
-    winner = None if job.winner is None else job.configuration(job.winner)
+    winner = None if job.winner is None else job.candidates[job.winner]
     return _analyse(observations.of_job(job), job.space.default, winner, seed)
 
 

@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from smac_racing.analysis.stored import StoredJob
 from smac_racing.errors import InputError
-from smac_racing.protocol.identity import restored
 from smac_racing.runs import Config
 from smac_racing.space import Parameter, Space
 from smac_racing.space.parameter import as_number
@@ -72,7 +71,7 @@ def of_job(job: StoredJob) -> Observations | None:
                 for instance, seeds in sorted(costs.items())
                 for _, cost in sorted(seeds.items())
             ]
-            vectors.append(job.space.encode(restored(job.space, values[key])))
+            vectors.append(job.space.encode(values[key]))
     if not runs:
         return None
     configs, instances, figures, capped = map(np.array, zip(*runs, strict=True))

@@ -16,7 +16,6 @@ from smac_racing.execution.journal import Record, config_id
 from smac_racing.execution.store import Store
 from smac_racing.objective import Cost, Objective
 from smac_racing.problem import Features
-from smac_racing.protocol.identity import restored
 from smac_racing.protocol.progress import searches_of
 from smac_racing.protocol.result import DEFAULT, Result
 from smac_racing.runs import Config, Status
@@ -62,7 +61,6 @@ class StoredJob:
 
     @cached_property
     def candidates(self) -> dict[str, Config]:
-        """With their values as JSON has them; `configuration` gives the space's own."""
         return self.result.candidates if self.result else self.status.get("candidates", {})
 
     @cached_property
@@ -74,10 +72,6 @@ class StoredJob:
         if self.stages:
             return str(self.stages[-1]["leader"])
         return next(iter(self.candidates)) if len(self.candidates) == 1 else None
-
-    def configuration(self, name: str) -> Config:
-        known = {DEFAULT: self.facts["default"]} | self.candidates
-        return restored(self.space, known[name])
 
     @cached_property
     def ids(self) -> dict[str, str]:

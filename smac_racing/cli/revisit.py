@@ -79,7 +79,7 @@ class Visit:
 
 @contextmanager
 def visiting(args: argparse.Namespace, command: str) -> Iterator[Visit]:
-    """`--seed` and `--cutoff` apply to this command's runs, and leave a job's own as they are."""
+    """With a job's folder, `--seed` and `--cutoff` apply to this command's runs alone."""
     from smac_racing.aclib.entries import read_overrides
     from smac_racing.analysis.stored import StoredJob
     from smac_racing.analysis.trials import SET_NAMES, Trials, named_set

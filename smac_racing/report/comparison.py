@@ -137,7 +137,7 @@ def _distribution(pairing: Pairing) -> Plot:
         f"Runs {'solved within a time' if timed else 'within a cost'}: {name} instances",
         Axis("Runtime (s)" if timed else cost_name(job.objective), log=pairing.ratios),
         Axis("Share of runs", cover=(0, 100), unit="%"),
-        "Higher and further left is better. Failed and capped runs never count as done.",
+        "Higher is better. Failed and capped runs never count.",
     )
     failure = job.objective.failure(job.sets[name].cutoff)
     curves = {}

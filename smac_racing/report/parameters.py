@@ -86,7 +86,7 @@ def _ablation(job: StoredJob, ablation: Ablation, kind: str) -> Iterator[Block]:
     costs = [ablation.source_cost, *(step.cost for step in steps)]
     points = [Point(x, row, "{1}: {2}".format(*rows[row])) for row, x in enumerate(costs)]
     plot.line(kind, points)
-    header, shown = ("Step", "Change", cost, "Of the gain"), 1 + min(ablation.enough or 6, 6)
+    header, shown = ("Step", "Change", cost, "Gain"), 1 + min(ablation.enough or 6, 6)
     yield Plots([plot, Table(header, rows[:shown], [0, 2, 3])])
     if rows[shown:]:
         yield Folded("The other steps", [Table(header, rows[shown:], [0, 2, 3])])
@@ -106,7 +106,8 @@ def _fanova(job: StoredJob, found: Importance) -> Iterator[Block]:
         yield Heading("One parameter at a time")
         yield Text(
             f"The predicted {'geometric ' * found.log}mean over instances and all other "
-            "parameters. Shading or whiskers show one standard deviation among the trees."
+            "parameters. Shading or whiskers show one standard deviation among the trees; "
+            "the true doubt is greater, above all where most runs were capped."
         )
         yield Plots(curves[:OPEN_CURVES])
     if curves[OPEN_CURVES:]:

@@ -11,7 +11,8 @@ from smac_racing.report.blocks import Block, Plots, Text
 from smac_racing.report.comparison import STYLES, duel_label, unpriced
 from smac_racing.report.pairing import Duel, Pairing
 
-KEPT = 2 / 3  # a speedup that falls below this share of itself scales poorly
+# A speedup scales poorly if half of its excess over 1 goes, and that is no trifle.
+KEPT, TRIFLE = 0.5, 1.2
 FEWEST_INSTANCES = 3  # for a set to support a finding
 
 
@@ -40,7 +41,9 @@ def _trend(pairing: Pairing) -> Iterator[Text]:
     figures = ", ".join(f"{duel.gain_text} on the {duel.name} instances" for duel in sets)
     figures = f"{pairing.gain_name}, from the default's quickest set to its slowest: {figures}."
     lost = hardest.most < pairing.even < easiest.least
-    if lost or (pairing.ratios and hardest.most < KEPT * easiest.least):
+    before, after = easiest.least, hardest.most
+    shrunk = before > TRIFLE * after and after - 1 < KEPT * (before - 1)
+    if lost or (pairing.ratios and before > 1 and shrunk):
         outcome = "turns into a loss" if lost else "shrinks"
         yield Text(
             f"Poor scaling: the winner's gain {outcome} on harder instances. {figures}", True
@@ -98,7 +101,7 @@ def _by_difficulty(pairing: Pairing) -> Plot:
         f"{pairing.gain_name} against difficulty",
         Axis("The default's runtime (s)", log=True),
         _gain_axis(pairing.gain_name, pairing),
-        "A point for each instance. Points that sink towards the right mean poor scaling.",
+        "Points that sink towards the right mean poor scaling.",
     )
     plot.rule(pairing.even, "as good as the default")
     for name, duels in pairing.winner.items():
@@ -116,7 +119,7 @@ def _candidates(pairing: Pairing, both: dict[str, tuple[Duel, Duel]]) -> Plot:
         "Candidates, easy against intermediate",
         _gain_axis(f"{pairing.gain_name} on easy instances", pairing),
         _gain_axis(f"{pairing.gain_name} on intermediate ones", pairing),
-        "Each on the instances that it ran. Far below the diagonal means over-tuned.",
+        "Each on the instances it ran. Far below the line is over-tuned.",
         diagonal=True,
     )
     points = {

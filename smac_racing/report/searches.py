@@ -45,7 +45,7 @@ def _progress(job: StoredJob, clock: str, label: str) -> Plot:
         f"Incumbents by {label.removesuffix(' (s)').lower()}",
         Axis(label, log=True),
         Axis(cost_name(job.objective), log=job.objective.name != "quality"),
-        "The cost as the configurator saw it, on the runs it had by then. So it can rise.",
+        "The mean of the runs it had by then, so it can rise.",
     )
     crash = job.objective.crash_cost / max(2, *(search["runs"] for search in job.searches))
     for style, search in enumerate(job.searches):
