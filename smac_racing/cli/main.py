@@ -25,7 +25,8 @@ COMMANDS = {
 }
 USAGE = """\
 usage: smac-racing [run] --scenario-file FILE [--validation NAME] [--configurator NAME] [--runs N]
-                   [--workers N] [--scheduler ADDRESS] [--seed S] [--output-dir DIR] [--json]
+                   [--workers N] [--scheduler ADDRESS | --cluster SYSTEM] [--seed S]
+                   [--output-dir DIR] [--json]
        smac-racing COMMAND ...
 
 Tune a solver on easy instances so that it is fast on hard ones.
