@@ -105,8 +105,8 @@ def _plot(study: Study) -> Plot:
     plot.rule(1 if ratio else 0, "default")
     for style, name in enumerate(dict.fromkeys(cell.protocol for cell in study.budgets)):
         cells = [cell for cell in study.budgets if cell.protocol == name]
-        cpu = [cell.total_seconds for cell in cells]
-        plot.band(cpu, [cell.low for cell in cells], [cell.high for cell in cells], style)
+        for cell in cells:
+            plot.line("", [Point(cell.total_seconds, y) for y in (cell.low, cell.high)], style)
         points = [
             Point(c.total_seconds, c.gain, f"{name}, {c.runs} runs: {c.gain:.4g}") for c in cells
         ]

@@ -71,10 +71,11 @@ class CappedRule:
         """Each survivor's runs for as long as it is expected to last, nearest stage first."""
         alive, lasts = self.board.alive, self._stages_left()
         ahead = np.arange(1, min(len(self._queue), limit) + 1)
-        steps, rows = np.nonzero(ahead[:, None] < lasts)
-        likeliest = np.lexsort((-lasts[rows], steps))[:limit]
+        expected = ahead[:, None] < lasts
+        steps, rows = np.nonzero(ahead[:, None] < lasts + 1)  # slots to spare go one stage further
+        likeliest = np.lexsort((-lasts[rows], steps, ~expected[steps, rows]))[:limit]
         steps, rows = steps[likeliest], rows[likeliest]
-        field = np.maximum((ahead[:, None] < lasts).sum(axis=1), 2)
+        field = np.maximum(expected.sum(axis=1), 2)
         # Twice the expected cap: a run that ends sooner costs nothing more, a repeated run does.
         caps = np.minimum(2 * self._allowance / field, self.board.cutoff)
         return Batch.of(alive[rows], np.array(self._queue, dtype=np.intp)[steps], caps[steps])

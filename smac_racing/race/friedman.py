@@ -1,4 +1,4 @@
-"""The rank tests of te-fri. Formulas: Conover, Practical Nonparametric Statistics, chapter 5."""
+"""The rank tests of te-fri: Friedman's with Conover's post-test, and Wilcoxon's."""
 
 from __future__ import annotations
 
@@ -86,7 +86,7 @@ def _signed_rank_cdf(n: int) -> Floats:
     ways[0] = 1.0
     for rank in range(1, n + 1):
         ways[rank:] = ways[rank:] + ways[:-rank]
-    return np.ldexp(ways.cumsum(), -n)
+    return np.asarray(ways.cumsum() * 0.5**n, dtype=float)
 
 
 @kernel
