@@ -166,6 +166,7 @@ def _ceilings(
     if validation.selects_on == "easy":
         stages, race_cutoff = len(problem.training), problem.cutoff
     race_runs = (candidates or max(runs, ENOUGH_CANDIDATES)) * _repeated(stages, FEWEST_STAGES)
+    race_runs = math.ceil(race_runs * validation.most_cutoffs)
     limit = math.inf if settings.validation_budget is None else settings.validation_budget
     return [*phases, (race_runs, race_cutoff) if race_runs * race_cutoff < limit else (1, limit)]
 

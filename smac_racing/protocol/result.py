@@ -75,7 +75,8 @@ class Result:
     def from_dict(cls, content: dict[str, Any]) -> Result:
         interval = content["test"]["interval"]
         test = Comparison(**content["test"] | {"interval": interval and tuple(interval)})
-        return cls(**content | {"test": test})
+        typed: dict[str, Any] = content | {"test": test}
+        return cls(**typed)
 
 
 def recommend(

@@ -23,6 +23,7 @@ class Validation:
     selects_on: InstanceSet = "intermediate"
     alpha: float = 0.1  # unless the user gives one; a rule that tests nothing ignores it
     summary: str = ""
+    most_cutoffs: float = 1.0  # that a candidate can spend on one instance, for the plan's ceiling
 
 
 TE_SE = Validation(
@@ -46,4 +47,5 @@ TE_CRI = Validation(
     name="te-cri",
     rule=CappedRule,
     summary="capped race that climbs quickly to the hardest instances",
+    most_cutoffs=3.0,  # an instance is retried under caps that double
 )
