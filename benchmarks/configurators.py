@@ -3,7 +3,8 @@
     python benchmarks/configurators.py results.jsonl --ruby FOLDER --irace [--spear TABLE]
 
 Each search may spend what 1,000 runs of the default take. Its last incumbent is scored by the
-surrogate's true PAR10. Results that the file holds already are not computed again.
+surrogate's true PAR10. irace keeps its budget loosely, so "iterated-race, matched" gets exactly
+what irace spent on the same seed. Results that the file holds already are not computed again.
 """
 
 import argparse
@@ -22,7 +23,8 @@ from smac_racing.runs import Instance
 from smac_racing.search import Budget, Search
 
 DEFAULT_RUNS = 1000
-PEERS = {"paramils": "paramils-ruby", "iterated-race": "irace"}
+MATCHED = "iterated-race, matched"
+PEERS = {"paramils": "paramils-ruby", "iterated-race": "irace", MATCHED: "irace"}
 OURS = {
     "paramils": ("paramils", {}),
     "paramils, preserving": ("paramils", {"paramils.capping": "preserving"}),
@@ -37,7 +39,7 @@ def cpu_seconds():
     return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
-def measure(target, configurator, options, seed):
+def measure(target, configurator, options, seed, share=1.0):
     default, target_seconds = target.space.default, 0.0
 
     def timed_run(*arguments):
@@ -53,7 +55,7 @@ def measure(target, configurator, options, seed):
         space=target.space,
         instances=[Instance(name) for name in target.instances],
         run=timed_run,
-        budget=Budget(cpu_seconds=budget),
+        budget=Budget(cpu_seconds=share * budget),
         cutoff=target.cutoff,
         initial=default,
         seed=seed,
@@ -75,14 +77,14 @@ def print_table(results):
     for result in results:
         groups.setdefault((result["target"], result["configurator"]), []).append(result)
     print(
-        "target     configurator          seeds  default   median  geomean  spent  ms/run  vs peer"
+        "target     configurator           seeds  default   median  geomean  spent  ms/run  vs peer"
     )
     for (target, name), rows in sorted(groups.items()):
         costs = np.array([row["cost"] for row in rows])
         own = 1000 * sum(row["own_seconds"] for row in rows) / sum(row["runs"] for row in rows)
         peer = [row["cost"] for row in groups.get((target, PEERS.get(name)), ())]
         print(
-            f"{target:10} {name:21} {len(rows):5} {rows[0]['default']:8.3g} "
+            f"{target:10} {name:22} {len(rows):5} {rows[0]['default']:8.3g} "
             f"{np.median(costs):8.3g} {np.exp(np.log(costs).mean()):8.3g} "
             f"{np.mean([row['budget_spent'] for row in rows]):6.2f} {own:7.2f}  "
             + (ratio_with_interval(costs, peer) if peer else "")
@@ -116,17 +118,20 @@ def main():
         entrants["paramils-ruby"] = ruby, {"paramils.path": args.ruby}
     if args.irace:
         entrants["irace"] = irace, {}
+        entrants[MATCHED] = entrants["iterated-race"]
 
     args.results.touch()
     results = [json.loads(line) for line in args.results.read_text().splitlines()]
-    done = {(result["seed"], result["target"], result["configurator"]) for result in results}
+    done = {(each["seed"], each["target"], each["configurator"]): each for each in results}
     for seed, target, name in product(range(args.seeds), targets, entrants):
         if (seed, target, name) not in done:
             result = {"seed": seed, "target": target, "configurator": name}
-            results.append(result | measure(targets[target], *entrants[name], seed))
+            share = done[seed, target, "irace"]["budget_spent"] if name == MATCHED else 1.0
+            result |= measure(targets[target], *entrants[name], seed, share)
+            done[seed, target, name] = result
             with args.results.open("a") as file:
-                print(json.dumps(results[-1]), file=file)
-    print_table(results)
+                print(json.dumps(result), file=file)
+    print_table(done.values())
 
 
 if __name__ == "__main__":
