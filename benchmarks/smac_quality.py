@@ -7,6 +7,7 @@ Stock's searches are slow, so each is kept in the folder RESULTS and never repea
 
 import argparse
 import json
+import logging
 import math
 import time
 from pathlib import Path
@@ -93,6 +94,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--targets", nargs="*", default=list(surrogates.SYNTHETIC))
     args = parser.parse_args()
+    logging.disable(logging.WARNING)
     args.results.mkdir(parents=True, exist_ok=True)
     targets = {name: surrogates.synthetic(name) for name in args.targets}
     if args.spear:

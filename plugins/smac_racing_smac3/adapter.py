@@ -7,6 +7,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -207,7 +208,7 @@ class ContestIntensifier(IntensifierBase):
     def _config(self, number: int) -> Configuration:
         if number not in self._configs:
             values = self.search.space.decode(self.contest.history.vectors[number])
-            config = Configuration(self.scenario.configspace, values, origin=self.origin(number))
+            config = _QuickToHash(self.scenario.configspace, values, origin=self.origin(number))
             self._configs[number], self._unheard[config] = config, number
         return self._configs[number]
 
@@ -270,6 +271,21 @@ class ContestIntensifier(IntensifierBase):
             self.set_rejected(
                 [theirs for theirs, ours in self._numbers.items() if ours not in alive]
             )
+
+
+class _QuickToHash(Configuration):
+    """ConfigSpace hashes a configuration's text, and SMAC3 asks for it ten times a trial."""
+
+    @cached_property
+    def text(self) -> str:
+        return super().__str__()
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        super().__setitem__(key, value)
+        vars(self).pop("text", None)
 
 
 class _Listener(Callback):

@@ -8,23 +8,25 @@ import numpy as np
 
 from smac_racing.model.challengers import RandomChallengers
 from smac_racing.model.forest import Marginal, normal_tail
-from smac_racing.model.surface import CostModel
+from smac_racing.model.surface import MOST_RUNS, CostModel
 
 if TYPE_CHECKING:
     from smac_racing.model.history import Floats, History
     from smac_racing.space import Space
 
-RANDOM_SHARE = 0.25
+RANDOM_SHARE = 0.15
+# Where the default is well tuned, a wholly random configuration is hopeless and teaches little.
+NEARBY_SHARE, NEARBY_CHANGES = 0.5, 4  # of the random challengers; parameters redrawn
 FIRST_FIT_CONFIGS = 4
+# A fit takes time in proportion to the runs, so refitting by growth keeps a run's share constant.
 REFIT_RUNS, REFIT_GROWTH = 4, 0.03
-CLIMB_STEPS = 10
-NEARBY_SHARE, NEARBY_CHANGES = 0.6, 4
-START_CHANGES = 2
-RANDOM_STARTS = 64
-FROM_INCUMBENT = 0.5
-FROM_RANDOM = 0.25
 ELITE = 8
-REMATCH = 0.05
+REMATCH_SHARE = 0.1  # one unlucky run can reject a good configuration
+# Where climbs start; the others start from the elite.
+FROM_INCUMBENT, FROM_RANDOM = 0.45, 0.3
+RANDOM_STARTS = 64
+START_CHANGES = 2  # the model never moves a parameter that it has not seen vary
+CLIMB_STEPS = 8
 
 
 class ModelChallengers:
@@ -68,12 +70,12 @@ class ModelChallengers:
         runs = len(history.costs)
         if self._marginal is None or runs >= self._refit_at:
             self._marginal = self._model.fit(history)
-            self._refit_at = runs + max(REFIT_RUNS, int(REFIT_GROWTH * min(runs, 20_000)))
-            recent = np.unique(history.configs[-20_000:])
+            self._refit_at = runs + max(REFIT_RUNS, int(REFIT_GROWTH * min(runs, MOST_RUNS)))
+            recent = np.unique(history.configs[-MOST_RUNS:])
             predicted = self._marginal.predict([history.vectors[c] for c in recent.tolist()])
             self._elite = recent[predicted.mean(axis=1).argsort(kind="stable")[:ELITE]].tolist()
         marginal, rng = self._marginal, self._rng
-        if rng.random() < REMATCH:
+        if rng.random() < REMATCH_SHARE:
             return history.vectors[self._elite[rng.integers(len(self._elite))]]
         best = float(marginal.predict(history.vectors[incumbent]).mean())
         draw = rng.random()

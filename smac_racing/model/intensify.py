@@ -13,7 +13,7 @@ from smac_racing.model.history import History, Run
 from smac_racing.runs import Config
 from smac_racing.search import Search
 
-SLACK = 1.3
+SLACK = 1.5
 # Keeps a cap positive, and above a clock's resolution, when the incumbent takes no time.
 CAP_MARGIN_SECONDS = 0.002
 TIES_TO_REJECT = 4

@@ -18,9 +18,7 @@ PRINCIPAL_COMPONENTS = 7
 FITTING_SWEEPS = 6
 # A fit's time and memory stop growing here: it takes the latest runs and a sample of the others.
 MOST_RUNS, MOST_ENTRIES = 20_000, 4_000_000
-TREES = 10
-MIN_LEAF = 2
-TRIED = 0.5
+COLUMNS_TRIED = 0.5
 
 
 class CostModel:
@@ -65,9 +63,7 @@ class CostModel:
             capped=capped,
             ceiling=math.log(self._failure) - offsets[instances] if capped.any() else math.inf,
             expected=self._forest.predict(points) if self._forest and capped.any() else None,
-            trees=TREES,
-            min_leaf=MIN_LEAF,
-            tried=TRIED,
+            tried=COLUMNS_TRIED,
         )
         return self._forest.marginal(features, weights=np.exp(offsets) / len(seen), log=True)
 

@@ -3,6 +3,7 @@ import random
 
 import pytest
 import smac3_targets as toy
+from distributed import Client
 from smac import (
     AlgorithmConfigurationFacade,
     HyperparameterOptimizationFacade,
@@ -137,3 +138,16 @@ def test_without_instances_it_races_on_seeds(tmp_path):
 def test_bad_arguments_are_refused_at_once(tmp_path, options):
     with pytest.raises(InputError, match=r"te-si|alpha|difficulty lacks|max_config_calls"):
         OrderedRaceIntensifier(toy.scenario(tmp_path), **options)
+
+
+def test_it_races_on_smac3s_dask_runner(tmp_path):
+    def target(config, seed):
+        return config["x"]
+
+    scenario = toy.scenario(tmp_path, instances=None, n_trials=40)
+    options = {"processes": False, "n_workers": 1, "threads_per_worker": 3}
+    with Client(**options, host="127.0.0.1", dashboard_address="127.0.0.1:0") as client:
+        parts = {"intensifier": OrderedRaceIntensifier(scenario), "dask_client": client}
+        smac = RandomFacade(scenario, target, logging_level=False, **parts)
+        assert smac.optimize()["x"] < 0.9
+    assert (smac.runhistory.running, smac.runhistory.finished) == (0, 40)

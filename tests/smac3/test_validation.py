@@ -1,6 +1,7 @@
 import argparse
 import subprocess
 
+import numpy as np
 import pytest
 import smac3_targets as toy
 from smac import RandomFacade
@@ -86,6 +87,17 @@ def test_a_timeout_that_the_script_only_times_shows_as_a_ceiling():
 def test_our_own_cutoff_is_not_taken_for_the_scripts(finished):
     result = validate(finished[1], toy.with_cutoff, INTERMEDIATE, cutoff=3, test_cutoff=3)
     assert result.test.default > 10
+
+
+def test_a_deterministic_target_gets_a_seed_that_numpy_takes(tmp_path):
+    def target(config, instance, seed):
+        return toy.slowness(config) + np.random.default_rng(seed).random()
+
+    smac = RandomFacade(
+        toy.scenario(tmp_path, deterministic=True, n_trials=9), target, logging_level=False
+    )
+    smac.optimize()
+    assert validate(smac, target, INTERMEDIATE).test.default < 3
 
 
 def test_flags_override_the_scripts_defaults(finished, tmp_path):
