@@ -91,6 +91,8 @@ def complete(store, entries):
     for entry in entries:
         earlier = factors[entry.scenario, entry.method if entry.method in PEERS else FULL]
         record = store.read(entry.file) or {}
+        if "failed" in record:  # its cause, such as a missing R, may have been mended
+            record = {}
         while "par10" not in record and "failed" not in record:
             factor = next_factor(entry, record) if record else median(earlier or [1.0])
             number = record.get("attempts", 0) + 1

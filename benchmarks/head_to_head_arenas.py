@@ -1,5 +1,6 @@
 """What the head-to-head tunes: surrogates and the shipped scenarios, in one form."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -81,7 +82,7 @@ def _simulated(surrogate):
         features = Features(columns, tuple(surrogate.instances), surrogate.features)
 
     def cutoff_on(names):
-        return min(cutoff, float(f"{HEADROOM * times[names[-1]]:.2g}"))
+        return min(cutoff, math.ceil(HEADROOM * times[names[-1]]))  # irace needs whole seconds
 
     problem = Problem(
         space=surrogate.space,
