@@ -57,7 +57,7 @@ class HalvingRule:
         return Batch.of(alive, columns[:, None], self._caps(columns)[:, None])[:limit]
 
     def _caps(self, columns: Indices) -> Floats:
-        return np.fmin(self._slack * self._difficulty[columns], self.board.cutoff)
+        return np.asarray(np.fmin(self._slack * self._difficulty[columns], self.board.cutoff))
 
     def _losers(self, scores: Floats, leader: int) -> dict[int, str]:
         field, stage = scores.shape

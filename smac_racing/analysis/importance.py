@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 __all__ = ["Importance", "of_job", "of_table"]
 
 CURVES = 12
+# Ablation's time grows with the square of the changes, and with changes times parameters.
+MOST_CHANGES, MOST_CHANGED_ENTRIES = 200, 200_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,7 +131,10 @@ def _analyse(
     )
 
 
-def _ablate(model: Model, route: Route) -> Ablation:
+def _ablate(model: Model, route: Route) -> Ablation | None:
+    if route.differing.sum() > min(MOST_CHANGES, MOST_CHANGED_ENTRIES / len(route.differing)):
+        return None
+
     def best(moves: Sequence[Move]) -> tuple[Move, float]:
         costs = model.mean_costs(np.array([move.vector for move in moves]))
         return moves[int(costs.argmin())], float(costs.min())

@@ -103,7 +103,7 @@ class Model:
         """The objective itself, in which hard instances weigh most."""
         if not self.data.log:
             return np.asarray(self.scores(vectors).mean(axis=1))
-        return np.exp(self._total.predict(self._trend.appended(vectors)).mean(axis=1))
+        return self.as_costs(self._total.predict(self._trend.appended(vectors)).mean(axis=1))
 
     def accuracy(self) -> Accuracy:
         data, count = self.data, len(self.data.vectors)

@@ -31,6 +31,8 @@ def parameters(job: StoredJob, found: Importance) -> Iterator[Block]:
         yield Heading("From the default to the winner, on the model")
         yield Text(f"{found.ablation.conclusion} The ablate command checks this by real runs.")
         yield from _ablation(job, found.ablation, "predicted")
+    elif found.ablation is None and job.winner is not None:
+        yield Text("The winner differs from the default in too many parameters for an ablation.")
     yield Heading("Over the whole space")
     yield from _fanova(job, found)
 

@@ -106,6 +106,13 @@ def test_a_failure_without_a_price_is_the_worst_cost():
     assert list(found.fanova)[:2] == ["d", "a"]
 
 
+def test_an_ablation_that_would_take_too_long_is_left_out():
+    space = parse_pcs("\n".join(f"p{n} [0, 1] [0.5]" for n in range(201)), "wide.pcs")
+    configs = sample(space, 3)
+    found = importance.of_table(configs, [1, 2, 3], space=space, target=configs[0])
+    assert found.ablation is None and len(found.fanova) == 201
+
+
 class Planted:
     def run(self, config, instance, seed, cutoff):
         seconds = int(instance.rpartition("-")[2]) * math.exp(2 * config["a"] + config["d"]) / 200
