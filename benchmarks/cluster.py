@@ -1,6 +1,7 @@
-"""Measure how well workers are used: python benchmarks/cluster.py {busy,ahead,memory,task,start}
+"""Measure how well workers are used: python benchmarks/cluster.py MEASURE
 
 `busy`, `ahead` and `start` measure wall time, and need two idle cores.
+`memory` and `task` do not.
 """
 
 import argparse
@@ -32,6 +33,7 @@ from smac_racing.race.loop import Race
 
 PROTOCOLS = "te-cri", "te-pri"
 CANDIDATES = 25
+CUTOFF = 20.0  # of sleeping targets
 PCS = "".join(f"x{number} real [0, 1] [0.5]\n" for number in range(8))
 # Computes for 50 ms on average, its own start included.
 WRAPPER = """\
@@ -128,7 +130,7 @@ def threaded_cluster(slots: int):
     with (
         dask.config.set(QUIET_DASK),
         LocalCluster(
-            4, threads_per_worker=slots // 4, silence_logs=logging.ERROR, **options
+            n_workers=4, threads_per_worker=slots // 4, silence_logs=logging.CRITICAL + 1, **options
         ) as own,
         Client(own) as client,
     ):
@@ -138,14 +140,15 @@ def threaded_cluster(slots: int):
 @contextlib.contextmanager
 def open_runner(kind, workers: Workers, target: Sleeper, folder: Path):
     with open_pool(workers, Station(target, Store(folder)), lambda _: []) as pool:
-        pool.size()
-        with kind(pool, "select", objective=Objective(), cutoff=5.0) as runner:
+        while len(pool.slots()) < workers.most_solvers:
+            pool.wait()
+        with kind(pool, "select", objective=Objective(), cutoff=CUTOFF) as runner:
             yield runner
 
 
 def ahead(folder: Path) -> None:
     """Races of 25 candidates on 40 instances and 64 slots, with and without running ahead."""
-    difficulty = np.geomspace(0.1, 0.5, 40)
+    difficulty = np.geomspace(0.4, 2.0, 40)
     configs = [{"row": row} for row in range(CANDIDATES)]
     pairs = [(str(column), 1) for column in range(len(difficulty))]
     from smac_racing.race.permutation import permutation_test
@@ -162,7 +165,9 @@ def ahead(folder: Path) -> None:
                 )
                 target, seconds, races = Sleeper(difficulty * np.exp(skill + luck)), [], []
                 for kind in StageByStage, Runner:
-                    race = Race(registry.validation(protocol), CANDIDATES, difficulty, cutoff=5.0)
+                    race = Race(
+                        registry.validation(protocol), CANDIDATES, difficulty, cutoff=CUTOFF
+                    )
                     place = folder / f"{protocol}-{seed}-{kind.__name__}"
                     with open_runner(kind, workers, target, place) as runner:
                         began = time.perf_counter()

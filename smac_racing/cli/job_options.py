@@ -80,7 +80,7 @@ def output_folder(args: argparse.Namespace, scenario: Scenario, command: str = "
         name = path.parent.name if path.stem == "scenario" else path.stem
         return DEFAULT_OUTPUT / "-".join(filter(None, [name, command, seed]))
     if scenario.rungroup:
-        return scenario.output_dir / scenario.rungroup / f"job-{seed}"
+        return scenario.output_dir / scenario.rungroup / f"{command or 'job'}-{seed}"
     if args.output_dir is None and (args.seed is not None or command):
         return scenario.output_dir / "-".join(filter(None, [command, seed]))
     return scenario.output_dir

@@ -121,7 +121,7 @@ def own_scheduler(security: Security, options: Mapping[str, Any]) -> Iterator[tu
             cluster = SpecCluster(
                 scheduler={"cls": Scheduler, "options": options},
                 security=security,
-                silence_logs=logging.CRITICAL,
+                silence_logs=logging.CRITICAL + 1,  # even a reply that comes too late is critical
             )
             stack.enter_context(cluster)
             client = stack.enter_context(_Client(cluster, security))

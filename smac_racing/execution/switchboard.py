@@ -47,8 +47,7 @@ class Switchboard:
         return future
 
     def cancel(self, future: Future[Any]) -> None:
-        if self.connected:
-            self._ask(future.cancel, lambda _: None)
+        future.release()  # `cancel` would have the scheduler answer, perhaps to a closed client
 
     def run(self, worker: str, reply: Reply, function: Callable[..., Any], *arguments: Any) -> None:
         """Run a function on this worker's event loop."""
