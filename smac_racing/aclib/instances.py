@@ -75,7 +75,7 @@ def exists_in(folder: Path, name: str) -> bool:
 
 
 def path_in(folder: File, name: str) -> str:
-    return name if name.startswith("/") else f"{folder}/{name}"
+    return name if name.startswith("/") else f"{str(folder).rstrip('/')}/{name}"
 
 
 def probes(rows: list[str]) -> list[str]:

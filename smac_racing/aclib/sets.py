@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
@@ -62,12 +63,14 @@ class InstanceSets:
             warnings=entries.warnings,
         )
         names = [instance.name for instance in instances]
-        base = Path.cwd() if path.is_dir() else self._base(path, names, folders)
-        if base != execdir or path.is_dir():
-            start = str(base.resolve())
-            instances = tuple(
-                replace(each, name=_seen_from(execdir, start, each.name)) for each in instances
-            )
+        moves_along = not Path(entries.get(key)).is_absolute() and entries.get(key)[0] != "~"
+        if path.is_dir():
+            folder = Path(os.path.normpath(path.absolute()))
+            inside = [Instance(name.removeprefix(f"{path}/")) for name in names]
+            start = folder.parent.resolve() / folder.name
+            instances = _seen_from(execdir, start, inside, moves_along)
+        elif (base := self._base(path, names, folders)) != execdir:
+            instances = _seen_from(execdir, base.resolve(), instances, moves_along)
         self._listed |= {each.name: name for each, name in zip(instances, names, strict=True)}
         return instances
 
@@ -135,6 +138,15 @@ def _place(folder: str, name: str) -> str:
     return os.path.normpath(path_in(folder, name))
 
 
-def _seen_from(execdir: Path, folder: str, name: str) -> str:
-    """Relative if it can be, so that a scenario's folder can move and its job still resume."""
-    return _place(folder, name).removeprefix(f"{execdir}/")
+def _seen_from(
+    execdir: Path, folder: Path, instances: Iterable[Instance], moves_along: bool
+) -> tuple[Instance, ...]:
+    """Relative if they can be, so that a scenario's folder can move and its job still resume."""
+    inside, start = path_in(execdir, ""), str(folder)
+    way = os.path.relpath(folder, execdir) if moves_along else start
+
+    def seen(name: str) -> str:
+        place = _place(start, name)
+        return place.removeprefix(inside) if place.startswith(inside) else _place(way, name)
+
+    return tuple(replace(each, name=seen(each.name)) for each in instances)
