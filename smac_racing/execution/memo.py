@@ -46,10 +46,8 @@ class Memo:
 
 
 def _ran_to_its_end(record: Record) -> bool:
-    status = record.outcome.status
-    # A wrapper may call it a crash when it has to kill its solver at the cap.
-    failed_by_itself = status is not Status.TIMEOUT and record.outcome.runtime < record.cap
-    return status is Status.SOLVED or failed_by_itself
+    # A wrapper may call it a crash, or even a success, when its solver stops at the cap.
+    return record.outcome.status is not Status.TIMEOUT and not record.outcome.runtime >= record.cap
 
 
 @contextmanager

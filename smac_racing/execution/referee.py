@@ -92,11 +92,16 @@ class Referee:
         defaults = {answer for claim, answer in answered if claim.config_id == self._default_id}
         # A checked solution refutes every higher optimum, checked or not.
         checked = {min(_optima(checked))} if _optima(checked) else checked
+        if checked == {"SAT"}:
+            defaults.discard("UNSAT")
         self.unsettled.discard(instance)
         for source, answers in (("a checked solution", checked), ("the default's", defaults)):
             if answers and self._agree(answers):
-                self._rule(claims, min(_optima(answers), default=min(answers, key=str)), source)
-                return
+                truth = min(_optima(answers), default=min(answers, key=str))
+                self._rule(claims, truth, source)
+                # That there is a solution does not say which optimum is right.
+                if truth != "SAT" or self._agree(self._answers[instance] - {"UNSAT"}):
+                    return
         self.unsettled.add(instance)
         self._rule(claims, None, "")
 

@@ -54,6 +54,14 @@ def test_a_cheat_is_never_recommended(configurator, validation, where):
         (None, [("a", 101.0), ("c", "SAT"), ("default", 100.0)], {"a"}, False),
         (None, [("a", 99.0, True), ("default", 100.0, True)], {"default"}, False),
         (100.0, [("a", "UNSAT"), ("b", "SAT"), ("c", 100.1)], {"a", "c"}, False),
+        (None, [("a", 99.0), ("b", 100.0), ("default", "SAT")], set(), True),
+        (None, [("a", 99.0), ("b", "SAT", True), ("default", 100.0)], {"a"}, False),
+        (
+            None,
+            [("a", 9.0), ("b", 8.0), ("c", "SAT", True), ("default", "UNSAT")],
+            {"default"},
+            True,
+        ),
         (None, [("a", None), ("b", "SAT")], {"a"}, False),
     ],
 )

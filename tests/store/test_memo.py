@@ -27,6 +27,7 @@ def answer(records, cap, objective="runtime"):
         (record(2, Status.TIMEOUT, 2), 2, True),
         (record(2, Status.TIMEOUT, 2), 3, False),
         (record(2, Status.SOLVED, 1), 30, True),
+        (record(2, Status.SOLVED, 2), 30, False),
         (record(2, Status.CRASHED, 1), 30, True),
         (record(2, Status.CRASHED, 2.1), 30, False),
     ],
