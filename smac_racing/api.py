@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from smac_racing.aclib.sets import NO_INSTANCE
 from smac_racing.errors import InputError
 from smac_racing.execution.cluster import Workers, open_pool
 from smac_racing.execution.pool import InlinePool, Pool, Station
@@ -55,8 +56,14 @@ def race(
 
     `target.run` is called in this process, unless there are several `workers` or a dask `client`.
     """
+    _require(candidates, Mapping, "candidates must map names to parameter values")
+    for config in candidates.values():
+        _require(config, Mapping, "a candidate must map parameters to values")
+    _require(instances, Mapping, "instances must map names to the default's runtime")
+    if not hasattr(target, "run"):
+        raise InputError("the target needs a method run(config, instance, seed, cutoff)")
     settings = Settings(
-        validation=validation, seed=seed, alpha=alpha, validation_budget=budget_seconds
+        validation=_validation(validation), seed=seed, alpha=alpha, validation_budget=budget_seconds
     )
     with ExitStack() as stack:
         pool: Pool = InlinePool(Station(target))
@@ -76,7 +83,7 @@ def race(
 def tune(
     target: Callable[..., Any] | Target,
     space: ConfigurationSpace | Space,
-    instances: Iterable[Any],
+    instances: Iterable[Any] = (NO_INSTANCE.name,),
     *,
     cutoff: float = math.inf,
     intermediate: Iterable[Any] = (),
@@ -94,7 +101,8 @@ def tune(
     configurator: str = "smac",
     options: Mapping[str, object] | None = None,
     interleave: bool | None = None,
-    validation: str = DEFAULT_VALIDATION,
+    earlier_incumbents: bool = True,
+    validation: str | bool = DEFAULT_VALIDATION,
     alpha: float | None = None,
     validation_cutoff: float | None = None,
     validation_budget: float | None = None,
@@ -110,19 +118,19 @@ def tune(
     an Outcome, or None to be timed. The three `budget_` arguments limit each configurator run.
     With an `output_dir` the job is stored and resumes; without one it leaves no file.
     """
-    sets = [list(each) for each in (instances, intermediate, test)]
+    sets = [_listed(each) for each in (instances, intermediate, test)]
     problem = Problem(
-        space=space if isinstance(space, Space) else Space.from_configspace(space),
+        space=_space(space),
         training=_instances(sets[0]),
         intermediate=_instances(sets[1]),
         test=_instances(sets[2]),
         cutoff=float(cutoff),
         objective=_objective(objective),
         deterministic=deterministic,
-        features=_features(features, sets[0] + sets[1]) if features else None,
+        features=_features(features, sets[0] + sets[1]),
     ).starting_at(initial)
     settings = Settings(
-        validation=validation,
+        validation=_validation(validation),
         alpha=alpha,
         configurators=tuple(name.strip() for name in configurator.split(",")),
         options={name: str(value) for name, value in (options or {}).items()},
@@ -134,6 +142,7 @@ def tune(
         test_cutoff=test_cutoff,
         validation_budget=validation_budget,
         interleave=interleave,
+        earlier_incumbents=earlier_incumbents,
     )
     subject = Subject.of_python(
         target,
@@ -161,6 +170,30 @@ def job_folder(
         yield Path(folder)
 
 
+def _require(value: object, kind: type, rule: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"{rule}, but this is of type {type(value).__name__}")
+
+
+def _space(space: ConfigurationSpace | Space) -> Space:
+    if isinstance(space, Space):
+        return space
+    from ConfigSpace import ConfigurationSpace
+
+    _require(space, ConfigurationSpace, "space must be a ConfigurationSpace")
+    return Space.from_configspace(space)
+
+
+def _validation(validation: str | bool) -> str:
+    return str(validation).lower() if isinstance(validation, bool) else validation
+
+
+def _listed(instances: Iterable[Any]) -> list[Any]:
+    if isinstance(instances, str | bytes | os.PathLike):
+        raise InputError(f"a set must list its instances, and {instances!r:.200} is one name")
+    return list(instances)
+
+
 def _workers(count: int, client: Client | None) -> Workers:
     return Workers(client=client) if client else Workers(count=count)
 
@@ -181,7 +214,12 @@ def _by_name(instances: Sequence[Any]) -> dict[str, Any]:
     return {str(each): each for each in instances}
 
 
-def _features(features: Mapping[Any, Sequence[float]], needed: Sequence[Any]) -> Features:
+def _features(
+    features: Mapping[Any, Sequence[float]] | None, needed: Sequence[Any]
+) -> Features | None:
+    if features is None or not len(features):
+        return None
+    _require(features, Mapping, "features must map instances to numbers")
     names = tuple(map(str, features))
     if missing := sorted(set(map(str, needed)) - set(names)):
         raise InputError(f"the instance {missing[0]!r} has no features")

@@ -103,7 +103,7 @@ def read_result(lines: Sequence[str], measured_seconds: float) -> tuple[Outcome,
         except (ValueError, OverflowError, RecursionError) as error:
             fault = f"its result line is not valid: {error}"
     if not outcomes:
-        return Outcome(Status.CRASHED, measured_seconds), fault
+        return Outcome(Status.CRASHED, 0.0), fault
     last = outcomes[-1]
     if last.status is Status.SOLVED and not last.runtime >= 0:
         return last, f"it reported a runtime of {last.runtime}"

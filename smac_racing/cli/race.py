@@ -48,6 +48,8 @@ def main(argv: list[str]) -> int:
 
 def _live(args: argparse.Namespace) -> int:
     from smac_racing.aclib.candidates import read_candidates
+    from smac_racing.execution.store import Store
+    from smac_racing.protocol.identity import resumed
     from smac_racing.protocol.job import merged, race_job, race_validation
     from smac_racing.protocol.outlook import outlook
 
@@ -58,7 +60,8 @@ def _live(args: argparse.Namespace) -> int:
     subject = job_options.subject_from(scenario, workers)
     folder = job_options.output_folder(args, scenario, "race")
     count = len(merged(configs))
-    plan = outlook(scenario.problem, scenario.settings, workers.expected_slots(), count)
+    settings = resumed(subject, scenario.settings, Store(folder), "race")
+    plan = outlook(scenario.problem, settings, workers.expected_slots(), count)
     job_options.show_plan([f"Candidates: {count} distinct", *plan, f"Output: {folder}"], args)
     if args.dry_run:
         return 0
@@ -72,8 +75,9 @@ def _on_table(args: argparse.Namespace) -> int:
     from smac_racing.aclib.scenario import objective_of
     from smac_racing.aclib.table import read_table
     from smac_racing.execution.store import Store
-    from smac_racing.protocol.direct import race_table
+    from smac_racing.protocol.direct import race_table, row_number
     from smac_racing.protocol.export import write_result
+    from smac_racing.protocol.job import race_validation
 
     entries = read_overrides(overrides_from(args))
     objective = objective_of(entries)
@@ -83,11 +87,14 @@ def _on_table(args: argparse.Namespace) -> int:
         )
     if "cutoff_time" not in entries:
         raise InputError("--table needs --cutoff", remedy="Give the cutoff of the recorded runs")
+    cutoff, settings = entries.get("cutoff_time"), entries.settings()
+    race_validation(settings)
     table = read_table(args.table)
+    if args.default is not None:
+        row_number(table, args.default)
     job_options.show_plan([f"{len(table.rows)} rows, {len(table.instances)} instances"], args)
     if args.dry_run:
         return 0
-    cutoff, settings = entries.get("cutoff_time"), entries.settings()
     result = race_table(table, args.default, cutoff=cutoff, objective=objective, settings=settings)
     if args.output_dir:
         store = Store(Path(args.output_dir))

@@ -27,13 +27,16 @@ def main(argv: list[str]) -> int:
     args = parser.parse_args(normalise_flags(argv))
     scenario = scenario_from(args)
 
+    from smac_racing.execution.store import Store
+    from smac_racing.protocol.identity import resumed
     from smac_racing.protocol.job import run_job
     from smac_racing.protocol.outlook import outlook
 
     workers = job_options.workers_from(args, scenario)
     subject = job_options.subject_from(scenario, workers)
     folder = job_options.output_folder(args, scenario)
-    plan = outlook(scenario.problem, scenario.settings, workers.expected_slots())
+    settings = resumed(subject, scenario.settings, Store(folder), "run")
+    plan = outlook(scenario.problem, settings, workers.expected_slots())
     job_options.show_plan([*plan, f"Output: {folder}"], args)
     if args.dry_run:
         return 0

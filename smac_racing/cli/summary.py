@@ -36,7 +36,7 @@ def summary(result: Result) -> str:
     lines.append(f"Recommended: {result.recommended or 'neither'}")
     label = "" if result.recommended == result.winner else " (not recommended)"
     lines.append(f"Winner: {result.winner}{label}")
-    if result.winner in result.arguments and result.winner != DEFAULT:
+    if result.winner in result.arguments and result.winner not in (DEFAULT, *result.disqualified):
         lines.append(result.arguments[result.winner])
     return "\n".join(lines)
 
@@ -49,4 +49,8 @@ def _cpu_line(result: Result) -> str:
     ):
         if seconds := result.measured.get(key):
             parts.append(f"{label} {duration(seconds)}")
-    return f"CPU: {', '.join(parts) or 'none'}"
+    measured = result.measured.get("stored_cpu_seconds")
+    total = (
+        f"; all stored runs, as measured with start-up, {duration(measured)}" if measured else ""
+    )
+    return f"CPU: {', '.join(parts) or 'none'}{total}"

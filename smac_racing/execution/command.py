@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import shlex
 import tempfile
 from collections.abc import Iterable
@@ -25,6 +26,7 @@ from smac_racing.execution.limits import (
 )
 from smac_racing.execution.monitor.messages import Limits, Report, Request
 from smac_racing.execution.supervisor import supervise
+from smac_racing.execution.timing import DOUBTED_SECONDS
 from smac_racing.execution.unpack import is_packed, unpacked
 from smac_racing.runs import Config, Instance, Outcome, Status
 
@@ -35,15 +37,25 @@ TRIAL_PATIENCE_SECONDS = 3.0
 
 
 class CommandTarget:
-    """Picklable and thread-safe. `slots` solvers share this machine's memory."""
+    """Picklable and thread-safe. `slots` solvers share this machine's memory.
+
+    Unless `runtime_is_cost`, a wrapper need not report one.
+    """
 
     def __init__(
-        self, solver: Solver, space: Space, instances: Iterable[Instance], *, slots: int = 1
+        self,
+        solver: Solver,
+        space: Space,
+        instances: Iterable[Instance],
+        *,
+        slots: int = 1,
+        runtime_is_cost: bool = True,
     ) -> None:
         template.validate(solver, space.names)
         self.solver, self.space, self.slots = solver, space, slots
         self._specifics = {each.name: each.specifics for each in instances if each.specifics}
         self._wrapped = solver.call_form != "template"
+        self._runtime_is_cost = runtime_is_cost
         self._grace = Grace()
         patterns = (
             {"result": wrapper.RESULT_PATTERN} if self._wrapped else template.patterns(solver)
@@ -151,6 +163,8 @@ class CommandTarget:
         outcome, remark = self._overrule(outcome, remark, report, measured, cutoff)
         if outcome.status is Status.SOLVED and self._wrapped:
             self._grace.learn(instance, outcome.runtime, measured, report.wall_seconds)
+        if self._wrapped:
+            outcome = self._timed(outcome, measured, cutoff)
         routine = outcome.status in (Status.SOLVED, Status.TIMEOUT) and outcome.runtime >= 0
         output = None
         if trial or not routine or report.exceeded == "idle":
@@ -160,6 +174,18 @@ class CommandTarget:
         )
         refused = not report.exceeded and report.exit_code in self.solver.retry_exit_codes
         return Attempt(outcome, report, try_later=refused or bool(lines.get("retry")))
+
+    def _timed(self, outcome: Outcome, measured: float, cutoff: float) -> Outcome:
+        """A run that reports no time must use up budgets too.
+
+        A mere start-up is left out, since its noise would keep a job from repeating exactly.
+        """
+        if outcome.runtime > 0 or measured < min(DOUBTED_SECONDS, cutoff):
+            return outcome
+        if outcome.status is not Status.SOLVED:
+            return replace(outcome, runtime=measured)
+        in_time = min(measured, math.nextafter(cutoff, 0))  # as the wrapper said it was
+        return outcome if self._runtime_is_cost else replace(outcome, runtime=in_time)
 
     def _overrule(
         self, outcome: Outcome, remark: str, report: Report, measured: float, cutoff: float

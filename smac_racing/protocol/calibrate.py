@@ -11,6 +11,7 @@ from smac_racing.errors import InputError, JobError
 from smac_racing.execution.pool import failure_details
 from smac_racing.problem import Problem, Settings
 from smac_racing.protocol.context import Job, Pair, derived_seed
+from smac_racing.protocol.identity import record_outputs
 from smac_racing.protocol.split import ENOUGH, MOST_INTERMEDIATE, Split, shuffled, split
 from smac_racing.runs import Instance, Status
 
@@ -32,7 +33,7 @@ class Plan:
     easy: list[str]
     intermediate: list[str]
     test: list[str]
-    test_source: str  # "test list", "held out" or "race instances"
+    test_source: str  # "test list", "held out", "race instances" or "training instances"
     runtimes: dict[str, float]  # the default's; the cutoff where it failed
     cutoff: float
     validation_cutoff: float
@@ -74,18 +75,16 @@ def calibrate(job: Job) -> Plan:
         job.note(reason)
     runtimes = {name: min(seconds, problem.cutoff) for name, seconds in runtimes.items()}
     runtimes |= {name: min(seconds, cutoff) for name, seconds in sample.items()}
-    return _plan(job, sets, runtimes, "held out")
+    apart = set(sets.held_out).isdisjoint(sets.intermediate)
+    return _plan(job, sets, runtimes, "held out" if apart else "race instances")
 
 
 def calibrate_race(job: Job, selects_on: str) -> Plan:
     """For given candidates: they race on the intermediate list, or else on the training list."""
     problem = job.problem
     job.progress.begin("calibrate")
-    own_list = bool(problem.intermediate) and (selects_on == "intermediate" or not problem.training)
-    listed = names(problem.intermediate if own_list else problem.training)
-    if not listed:
-        remedy = "Name some with intermediate_instance_file or instance_file"
-        raise InputError("there are no instances to race on", remedy=remedy)
+    instances = race_instances(problem, selects_on)
+    listed, own_list = names(instances), instances is problem.intermediate
     pending = shuffled(listed, derived_seed(job.seed, "sample"))
     cutoff = problem.cutoff
     if selects_on == "intermediate":
@@ -100,11 +99,23 @@ def calibrate_race(job: Job, selects_on: str) -> Plan:
     return _plan(job, sets, runtimes, "race instances")
 
 
+def race_instances(problem: Problem, selects_on: str) -> Sequence[Instance]:
+    """The list on which given candidates race."""
+    if not (problem.training or problem.intermediate):
+        remedy = "Name some with intermediate_instance_file or instance_file"
+        raise InputError("there are no instances to race on", remedy=remedy)
+    if selects_on == "intermediate":
+        return problem.intermediate or problem.training
+    return problem.training or problem.intermediate
+
+
 def whole_training_set(job: Job) -> Plan:
     """SMAC2's way: no split and no race."""
     training = names(job.problem.training)
     job.progress.begin("calibrate")
-    check_default(job, shuffled(training, derived_seed(job.seed, "sample")))
+    order = shuffled(training, derived_seed(job.seed, "sample"))
+    check_default(job, order)
+    _time(job, order[:FIRST_RUNS], job.problem.cutoff)  # the same runs, now charged
     return _plan(job, Split(training, [], training), {}, "training instances")
 
 
@@ -115,6 +126,11 @@ def names(instances: Sequence[Instance]) -> list[str]:
 def longest_cutoff(problem: Problem) -> float:
     """A solution's quality depends on the cutoff, so only other objectives get a longer one."""
     return problem.cutoff * (1 if problem.objective.name == "quality" else LONGEST_CUTOFF)
+
+
+def derived_cutoff(problem: Problem, seconds: float) -> float:
+    """These seconds, rounded and kept between `cutoff_time` and the longest cutoff."""
+    return max(problem.cutoff, min(float(f"{seconds:.2g}"), longest_cutoff(problem)))
 
 
 def sample_limits(problem: Problem, settings: Settings) -> tuple[int, int, float]:
@@ -138,6 +154,7 @@ def check_default(job: Job, order: Sequence[str], cutoff: float | None = None) -
         pairs = job.pairs("calibrate", order[:FIRST_RUNS])
         requests = [runner.request(job.problem.space.default, *pair) for pair in pairs]
         outcomes = runner.outcomes(requests)
+    record_outputs(job.store, job.subject)
     for outcome in outcomes:
         timed_out = outcome.status is Status.TIMEOUT or outcome.runtime >= cutoff
         if timed_out or job.problem.objective.cost(outcome, cutoff, cutoff).solved:
@@ -193,7 +210,7 @@ def _divide(job: Job, sample: dict[str, float], listed: Sequence[str]) -> Split:
         sets = Split(names(problem.training), given)
         if not problem.test:
             sets.held_out = split(sample, budget_seconds=math.inf, hold_out=True).held_out
-            kept = [name for name in given if name not in set(sets.held_out)]
+            kept = [name for name in given if name not in sets.held_out]
             sets.intermediate = kept or given
             sets.reasons.append(
                 f"With no test list, the hardest {len(sets.held_out)} intermediate instances "
@@ -216,8 +233,7 @@ def _plan(job: Job, sets: Split, runtimes: dict[str, float], source: str) -> Pla
 
     def derived(instances: Sequence[str], headroom: float) -> float:
         slowest = max((runtimes.get(name, 0.0) for name in instances), default=0.0)
-        rounded = float(f"{headroom * slowest:.2g}")
-        return max(problem.cutoff, min(rounded, longest_cutoff(problem)))
+        return derived_cutoff(problem, headroom * slowest)
 
     validation_cutoff = settings.validation_cutoff or derived(
         sets.intermediate, VALIDATION_HEADROOM

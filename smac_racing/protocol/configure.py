@@ -94,7 +94,10 @@ def configure(job: Job, wanted: Sequence[Order]) -> list[SearchResult]:
             else:
                 finished[order.name] = content
                 log.info(_finish_line(content))
-    return [_accept(job, order, finished[order.name]) for order in wanted]
+    searches = [_accept(job, order, finished[order.name]) for order in wanted]
+    consulted = {name for content in finished.values() for name in content["unsettled"]}
+    _consult_default(job, sorted(job.referee.unsettled - consulted), wanted[0].cutoff)
+    return searches
 
 
 def gather_candidates(job: Job, searches: Sequence[SearchResult], earlier: bool) -> list[Candidate]:
@@ -162,6 +165,14 @@ def _accept(job: Job, order: Order, content: dict[str, Any]) -> SearchResult:
     job.referee.unsettled.update(content["unsettled"])
     spent = content["runs"], content["cpu_seconds"], content["own_cpu_seconds"]
     return SearchResult(order, stored_trajectory(job.problem.space, content), *spent)
+
+
+def _consult_default(job: Job, disputed: Sequence[str], cutoff: float) -> None:
+    """Where two runs' incumbents disagree, neither run had a reason to ask the default."""
+    if disputed:
+        with job.runner("calibrate", cutoff) as runner:
+            pairs = job.pairs("calibrate", disputed)
+            runner.costs([runner.request(job.problem.space.default, *pair) for pair in pairs])
 
 
 def _finish_line(content: dict[str, Any]) -> str:

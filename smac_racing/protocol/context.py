@@ -87,12 +87,28 @@ class Job:
         self.wasted_seconds += runner.wasted_seconds
 
     def pairs(self, purpose: str, names: Sequence[str], at_least: int = 1) -> list[Pair]:
-        """A seed for each instance; in rounds until there are enough, if seeds matter."""
-        laps = 1 if self.problem.deterministic else math.ceil(at_least / len(names))
-        return [(name, self._seed(purpose, name, lap)) for lap in range(laps) for name in names]
+        """A seed for each instance; in rounds until there are enough, if seeds matter.
 
-    def _seed(self, purpose: str, name: str, lap: int) -> int:
-        listed = self.instances[name].seeds if name in self.instances else ()
+        The test takes every seed that the test list gives.
+        """
+        least = 1 if self.problem.deterministic else math.ceil(at_least / len(names))
+        listed = {name: self._listed_seeds(purpose, name) for name in names}
+        takes_all = purpose == "test" and not self.problem.deterministic
+        turns = [
+            (lap, name)
+            for name in names
+            for lap in range(max(least, len(listed[name]) if takes_all else 0))
+        ]
+        turns.sort(key=lambda turn: turn[0])
+        return [(name, self._seed(purpose, name, lap, listed[name])) for lap, name in turns]
+
+    def _listed_seeds(self, purpose: str, name: str) -> Sequence[int]:
+        """Without a test list, the listed seeds have chosen the winner or the instances."""
+        problem = self.problem
+        used_up = purpose == "test" and not (problem.test or problem.deterministic)
+        return () if used_up or name not in self.instances else self.instances[name].seeds
+
+    def _seed(self, purpose: str, name: str, lap: int, listed: Sequence[int]) -> int:
         if lap < len(listed):
             return listed[lap]
         if self.problem.deterministic:
@@ -109,27 +125,22 @@ def open_job(
     A folder holds one `kind` of job, "run" or "race". With none, add runs to whichever is there.
     """
     store = Store(folder)
-    store.refuse_foreign_files()
+    store.refuse_foreign_files()  # before the lock adds a file of ours
     with store.locked():
-        stored = identity.stored_job(store) or {}
-        seed = stored.get("seed", 0) if settings.seed is None else settings.seed
-        inputs = identity.fingerprints(subject, seed)
-        if stored:
-            inputs_and_kind = inputs | {"the command": kind or stored["kind"]}
-            before = stored["inputs"] | {"the command": stored["kind"] or kind}
-            identity.refuse_changes(store, before, inputs_and_kind)
+        settings = identity.resumed(subject, settings, store, kind)
+        if stored := identity.stored_job(store) or {}:
             log.info(f"Continuing the job in {folder}; its stored runs are reused.")
         else:
             store.discard("split.json", "trajectories", "features.npz")
         default_id = config_id(subject.problem.space.default)
         station = Station(subject.target, store, subject.problem, default_id=default_id)
         with open_pool(workers, station, subject.lacks()) as pool:
-            first = store.job() or {}
-            runs = settings.runs or first.get("runs")
+            seed, runs = settings.seed or 0, settings.runs
             if runs is None and settings.total_budget is None:
                 runs = max(2, 0 if kind == "race" else pool.size(), len(settings.configurators))
             if kind or not stored:
-                identity.record_job(store, subject, kind=kind, seed=seed, runs=runs, inputs=inputs)
-            settings = replace(settings, seed=seed, runs=runs)
-            referee = new_referee(subject.problem)
+                inputs = stored.get("inputs") or identity.fingerprints(subject, seed)
+                files = {"inputs": inputs, "outputs": stored.get("outputs")}
+                identity.record_job(store, subject, kind=kind, seed=seed, runs=runs, **files)
+            settings, referee = replace(settings, runs=runs), new_referee(subject.problem)
             yield Job(subject, settings, seed, store, pool, referee, Progress(store))

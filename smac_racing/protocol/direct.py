@@ -17,7 +17,7 @@ from smac_racing.problem import Settings
 from smac_racing.protocol.conclude import PHASES
 from smac_racing.protocol.context import derived_seed
 from smac_racing.protocol.job import merged, race_validation
-from smac_racing.protocol.result import Result, recommend
+from smac_racing.protocol.result import DEFAULT, NOT_THE_DEFAULT, Result, recommend
 from smac_racing.protocol.select import Selector
 from smac_racing.protocol.verdict import compare
 from smac_racing.runs import Config, Outcome, Status
@@ -63,6 +63,7 @@ def race_directly(
         unsettled=sorted(runner.referee.unsettled),
         stages=selection.stages,
         cpu_seconds=dict.fromkeys(PHASES, 0.0) | {"select": runner.spent_seconds},
+        notes=selection.doubts,
     )
 
 
@@ -89,14 +90,13 @@ def race_table(
     """The `default` row gives the order and is what the winner is judged against."""
     instances: Sequence[str] = table.instances
     order = np.zeros(len(instances))
+    names = {row: row for row in table.rows if row != default}
     if default is not None:
-        if default not in table.rows:
-            remedy = f"Its rows begin with {', '.join(table.rows[:5])}"
-            raise InputError(f"the table has no row named {default!r}", remedy=remedy)
-        order = np.fmin(table.runtimes[table.rows.index(default)], cutoff)
+        order = np.fmin(table.runtimes[row_number(table, default)], cutoff)
+        names |= {DEFAULT: NOT_THE_DEFAULT} if DEFAULT in names else {}
     target = RecordedTarget(table)
     result = race_directly(
-        {row: {"row": row} for row in table.rows if row != default},
+        {name: {"row": row} for row, name in names.items()},
         dict(zip(instances, order.tolist(), strict=True)),
         InlinePool(Station(target)),
         cutoff=cutoff,
@@ -110,11 +110,19 @@ def race_table(
             objective.cost(target.run({"row": row}, name, 0, math.inf), cutoff, cutoff)
             for name in instances
         ]
-        for role, row in (("default", default), ("winner", result.winner))
+        for role, row in (("default", default), ("winner", result.candidates[result.winner]["row"]))
     }
     test = compare(costs, instances, result.seed, "race instances")
     note = "The verdict comes from the table that chose the winner, which flatters the winner."
     recommended = recommend(result.winner, test)
+    notes = [*result.notes, note]
     return replace(
-        result, test=test, recommended=recommended, default={"row": default}, notes=[note]
+        result, test=test, recommended=recommended, default={"row": default}, notes=notes
     )
+
+
+def row_number(table: Table, row: str) -> int:
+    if row not in table.rows:
+        remedy = f"Its rows begin with {', '.join(table.rows[:5])}"
+        raise InputError(f"the table has no row named {row!r}", remedy=remedy)
+    return table.rows.index(row)

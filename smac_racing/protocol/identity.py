@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import platform
 import time
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import Any
 
@@ -15,10 +16,12 @@ import numpy as np
 from smac_racing.errors import InputError
 from smac_racing.execution.journal import digest
 from smac_racing.execution.store import FORMAT, Store
-from smac_racing.problem import Problem
+from smac_racing.problem import Problem, Settings
 from smac_racing.protocol.subject import Subject
 from smac_racing.runs import Config, config_key
 from smac_racing.space import Space
+
+log = logging.getLogger(__name__)
 
 LIBRARIES = ("smac-racing", "smac", "ConfigSpace", "numpy", "scipy", "numba", "distributed")
 
@@ -56,14 +59,40 @@ def stored_job(store: Store) -> Any:
     return job if job is not None and next(store.records(), None) is not None else None
 
 
-def refuse_changes(store: Store, stored: Mapping[str, Any], now: Mapping[str, Any]) -> None:
-    changed = [name for name in {**now, **stored} if now.get(name) != stored.get(name)]
+def resumed(subject: Subject, settings: Settings, store: Store, kind: str | None) -> Settings:
+    """The settings with the folder's own seed and runs. Refuses any other job's folder."""
+    store.refuse_foreign_files()
+    stored = stored_job(store) or {}
+    seed = stored.get("seed", 0) if settings.seed is None else settings.seed
+    if stored:
+        _refuse_changes(store, stored, fingerprints(subject, seed), kind)
+    return replace(settings, seed=seed, runs=settings.runs or (store.job() or {}).get("runs"))
+
+
+def _refuse_changes(
+    store: Store, stored: Mapping[str, Any], now: Mapping[str, Any], kind: str | None
+) -> None:
+    if kind and stored["kind"] not in (None, kind):
+        cause = f"this folder holds a job of `{stored['kind']}`, not of `{kind}`"
+        raise InputError(cause, store.folder, remedy="Choose another --output-dir")
+    before, outputs = stored["inputs"], stored.get("outputs") or ()
+    changed = [n for n in {**now, **before} if now.get(n) != before.get(n) and n not in outputs]
     if changed:
         raise InputError(
             f"the job stored here was run with other inputs. Changed: {', '.join(changed)}",
             store.folder,
             remedy="Undo the change to resume it, or choose another --output-dir",
         )
+
+
+def record_outputs(store: Store, subject: Subject) -> None:
+    """A file that the command names and the first runs write to must not prevent resuming."""
+    job = store.job()
+    if job.get("outputs") is None:
+        outputs = subject.written_files()
+        store.write("job.json", job | {"outputs": outputs})
+        for label in outputs:
+            log.warning(f"{label} changed during the first runs, so it is no input of this job")
 
 
 def record_job(store: Store, subject: Subject, **facts: Any) -> None:

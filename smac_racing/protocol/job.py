@@ -32,7 +32,7 @@ from smac_racing.protocol.outlook import (
     calibrated,
     check_settings,
 )
-from smac_racing.protocol.result import DEFAULT, Result
+from smac_racing.protocol.result import DEFAULT, NOT_THE_DEFAULT, Result
 from smac_racing.protocol.select import Selection, Selector
 from smac_racing.protocol.subject import Subject
 from smac_racing.protocol.verdict import Comparison, compare, run_test
@@ -76,9 +76,9 @@ def race_job(
     """The protocol without its second step, for candidates found elsewhere."""
     validation = race_validation(settings)
     candidates = merged(configs)
-    for candidate in candidates:  # in a result, that name means the space's default
+    for candidate in candidates:
         if candidate.name == DEFAULT and candidate.config != subject.problem.space.default:
-            candidate.name = f"{DEFAULT} (given)"
+            candidate.name = NOT_THE_DEFAULT
     with open_job(subject, settings, folder, workers, "race") as job:
         plan = calibrate_race(job, validation.selects_on)
         _announce(job, plan, calibrated(plan))
@@ -169,6 +169,7 @@ def _select(
             on_stages=lambda stages: job.progress.advance(len(stages) / len(pairs), stages=stages),
         ).select(candidates)
     job.progress.advance(1.0, stages=selection.stages)
+    job.notes += selection.doubts
     return selection
 
 

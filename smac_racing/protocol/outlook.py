@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import statistics
+from dataclasses import dataclass
 
 from smac_racing import registry
 from smac_racing.errors import InputError
 from smac_racing.problem import Problem, Settings
 from smac_racing.protocol import calibrate
-from smac_racing.protocol.budgets import Allowance, with_a_limit
+from smac_racing.protocol.budgets import MOST_RUNS, Allowance, with_a_limit
 from smac_racing.protocol.calibrate import Plan
 from smac_racing.protocol.configure import ENOUGH_CANDIDATES
 from smac_racing.protocol.split import HELD_OUT_SHARE, MOST_INTERMEDIATE
@@ -20,6 +21,9 @@ DEFAULT_VALIDATION = "te-cri"
 SMAC2_VALIDATIONS = ("true", "false")
 FEWEST_STAGES = 20
 FEWEST_TEST_RUNS = 8
+
+Work = tuple[int, float]
+"""A number of pieces of work, and the most seconds that one takes."""
 
 
 def duration(seconds: float) -> str:
@@ -56,13 +60,8 @@ def outlook(problem: Problem, settings: Settings, slots: int, candidates: int = 
     validation = None if name in SMAC2_VALIDATIONS else registry.validation(name)
     limited = with_a_limit(settings)
     runs = 1 if validation is None else settings.runs or max(2, slots, len(settings.configurators))
-    longest = calibrate.longest_cutoff(problem)
-    lines = [_sets_line(problem, split=bool(validation) and not candidates)]
-    lines.append(
-        f"Cutoffs: training {duration(problem.cutoff)}; "
-        f"validation {_stated(settings.validation_cutoff, longest)}; "
-        f"test {_stated(settings.test_cutoff, longest)}"
-    )
+    ceiling = _Ceiling(problem, limited, validation, runs, candidates)
+    lines = [_sets_line(problem, split=bool(validation) and not candidates), _cutoffs_line(ceiling)]
     if not candidates:
         lines += _configure_lines(problem, limited, runs)
         if limited is not settings:
@@ -72,14 +71,7 @@ def outlook(problem: Problem, settings: Settings, slots: int, candidates: int = 
         lines.append(f"Select: none. `--validation {name}` has SMAC2's meaning: one run; {test}")
     else:
         lines.append(f"Select: {validation.name}, {validation.summary}".rstrip(", "))
-    phases = _ceilings(problem, limited, validation, runs, candidates)
-    cpu = sum(count * seconds for count, seconds in phases if count)
-    wall = sum(math.ceil(count / slots) * seconds for count, seconds in phases if count)
-    lines.append(
-        f"Ceiling, if every run took its whole cutoff: CPU {duration(cpu)}; wall time "
-        f"{duration(wall)} on {slots} worker(s); plus the wrapper's start-up"
-    )
-    return lines
+    return [*lines, _ceiling_line(ceiling, slots)]
 
 
 def calibrated(plan: Plan, allowance: Allowance | None = None) -> list[str]:
@@ -99,8 +91,31 @@ def calibrated(plan: Plan, allowance: Allowance | None = None) -> list[str]:
     return lines
 
 
-def _stated(cutoff: float | None, longest: float) -> str:
-    return duration(cutoff) if cutoff else f"from calibration, up to {duration(longest)}"
+def _cutoffs_line(ceiling: _Ceiling) -> str:
+    cutoff, settings = ceiling.problem.cutoff, ceiling.settings
+
+    def text(stated: float | None, longest: float) -> str:
+        known = stated or longest == cutoff
+        return duration(longest) if known else f"from calibration, up to {duration(longest)}"
+
+    parts = [f"training {duration(cutoff)}"]
+    if ceiling.validation:
+        parts.append(f"validation {text(settings.validation_cutoff, ceiling.validation_cutoff)}")
+    if settings.validation != "false":
+        parts.append(f"test {text(settings.test_cutoff, ceiling.test_cutoff)}")
+    return f"Cutoffs: {'; '.join(parts)}"
+
+
+def _ceiling_line(ceiling: _Ceiling, slots: int) -> str:
+    work = [(count, seconds) for count, seconds in ceiling.work() if count]
+    cpu = sum(count * seconds for count, seconds in work)
+    wall = sum(math.ceil(count / slots) * seconds for count, seconds in work)
+    if math.isinf(cpu):
+        return "Ceiling: none, since some runs have no cutoff"
+    return (
+        f"Ceiling, if every run took its whole cutoff: CPU {duration(cpu)}; wall time "
+        f"{duration(wall)} on {slots} worker(s); plus the wrapper's start-up"
+    )
 
 
 def _sets_line(problem: Problem, *, split: bool) -> str:
@@ -131,46 +146,108 @@ def _budget_text(budget: Budget) -> str:
     return "up to " + " or ".join(text for limit, text in limits if limit < math.inf)
 
 
-def _ceilings(
-    problem: Problem, settings: Settings, validation: Validation | None, runs: int, candidates: int
-) -> list[tuple[int, float]]:
-    """For each phase, how many pieces of work it has at most, and the longest that one takes."""
-    longest = calibrate.longest_cutoff(problem)
-    race_cutoff = settings.validation_cutoff or longest
-    listed = len(problem.intermediate or problem.training)
-    tested = len(problem.test) or math.ceil(listed * (HELD_OUT_SHARE if validation else 1))
-    tested = len(problem.test) or (listed if candidates else tested)
-    rivals = 0 if settings.validation == "false" else 2 + bool(problem.initial)
-    test_cutoff = settings.test_cutoff or max(race_cutoff, longest)
-    test = rivals * _repeated(tested, FEWEST_TEST_RUNS), test_cutoff
-    if settings.total_budget is not None and not candidates:
-        return [(runs, settings.total_budget / runs + problem.cutoff), test]
+@dataclass(frozen=True)
+class _Ceiling:
+    """The most that a job can spend: a whole one, or a race of `candidates`."""
 
-    budget = settings.budget
-    on_intermediate = validation is not None and validation.trains_on == "intermediate"
-    cutoff = race_cutoff if on_intermediate else problem.cutoff
-    search = min(min(budget.cpu_seconds, budget.wall_seconds) + cutoff, budget.runs * cutoff)
-    phases = [(0 if candidates else runs, search), test]
-    if validation is None:
-        return [(calibrate.FIRST_RUNS, problem.cutoff), *phases]
+    problem: Problem
+    settings: Settings
+    validation: Validation | None
+    runs: int
+    candidates: int
 
-    least, most, seconds = calibrate.sample_limits(problem, settings)
-    if problem.intermediate or candidates:
-        phases += [(calibrate.EASY_SAMPLE, problem.cutoff)]
-        phases += [(min(listed, MOST_INTERMEDIATE), race_cutoff)]
-    else:
-        affordable = seconds / problem.cutoff if problem.cutoff < math.inf else most
-        count = min(listed, most, max(least, affordable + calibrate.ROUND))
-        phases += [(math.ceil(count), problem.cutoff)]
-    stages = min(listed, MOST_INTERMEDIATE)
-    if validation.selects_on == "easy":
-        stages, race_cutoff = len(problem.training), problem.cutoff
-    race_runs = (candidates or max(runs, ENOUGH_CANDIDATES)) * _repeated(stages, FEWEST_STAGES)
-    race_runs = math.ceil(race_runs * validation.most_cutoffs)
-    limit = math.inf if settings.validation_budget is None else settings.validation_budget
-    return [*phases, (race_runs, race_cutoff) if race_runs * race_cutoff < limit else (1, limit)]
+    def work(self) -> list[Work]:
+        return [*self._calibrate(), *self._configure(), *self._select(), self._test()]
 
+    @property
+    def validation_cutoff(self) -> float:
+        return self.settings.validation_cutoff or self._longest_derived
 
-def _repeated(instances: int, at_least: int) -> int:
-    """An upper bound on the runs once seeds are repeated."""
-    return instances if instances >= at_least else at_least + instances - 1
+    @property
+    def test_cutoff(self) -> float:
+        return self.settings.test_cutoff or max(self.validation_cutoff, self._longest_derived)
+
+    @property
+    def _longest_derived(self) -> float:
+        problem = self.problem
+        if self.validation is None:
+            return problem.cutoff
+        if problem.intermediate:
+            return calibrate.longest_cutoff(problem)
+        return calibrate.derived_cutoff(problem, calibrate.VALIDATION_HEADROOM * self._timed_at)
+
+    @property
+    def _timed_at(self) -> float:
+        """The cutoff of the list that is calibrated."""
+        problem, stated = self.problem, self.settings.validation_cutoff
+        if problem.intermediate:
+            return stated or calibrate.longest_cutoff(problem)
+        return max(problem.cutoff, stated) if stated and self.candidates else problem.cutoff
+
+    @property
+    def _listed(self) -> int:
+        """The length of that list."""
+        problem = self.problem
+        if self.validation is None:
+            return len(problem.training)
+        if self.candidates:
+            return len(calibrate.race_instances(problem, self.validation.selects_on))
+        return len(problem.intermediate or problem.training)
+
+    def _calibrate(self) -> list[Work]:
+        problem, cutoff = self.problem, self._timed_at
+        if self.validation is None:
+            return [(calibrate.FIRST_RUNS, problem.cutoff)]
+        if self.candidates:
+            return [(min(self._listed, MOST_INTERMEDIATE), max(cutoff, problem.cutoff))]
+        least, most, seconds = calibrate.sample_limits(problem, self.settings)
+        affordable = seconds / cutoff if cutoff < math.inf else most
+        count = math.ceil(min(self._listed, most, max(least, affordable + calibrate.ROUND)))
+        easy = calibrate.EASY_SAMPLE if problem.intermediate else 0
+        return [(count, cutoff), (easy, problem.cutoff)]
+
+    def _configure(self) -> list[Work]:
+        """A search starts its last run just before its budget ends."""
+        if self.candidates:
+            return []
+        settings, budget, validation = self.settings, self.settings.budget, self.validation
+        on_intermediate = validation is not None and validation.trains_on == "intermediate"
+        cutoff = self.validation_cutoff if on_intermediate else self.problem.cutoff
+        if settings.total_budget is not None:  # the job chooses the runs
+            fewest, most = (
+                (settings.runs or 2, settings.runs or MOST_RUNS) if validation else (1, 1)
+            )
+            return [(fewest, settings.total_budget / fewest), (most, cutoff)]
+        seconds = min(budget.cpu_seconds, budget.wall_seconds) + cutoff
+        return [(self.runs, min(seconds, budget.runs * cutoff))]
+
+    def _select(self) -> list[Work]:
+        problem, limit, validation = self.problem, self.settings.validation_budget, self.validation
+        if validation is None:
+            return []
+        stages, cutoff = min(self._listed, MOST_INTERMEDIATE), self.validation_cutoff
+        if validation.selects_on == "easy":
+            stages, cutoff = len(problem.training) or self._listed, problem.cutoff
+        if limit is None and self.settings.total_budget is not None and not self.candidates:
+            limit = 0.0  # it is part of the total
+        if not self.candidates:
+            stages = self._repeated(stages, FEWEST_STAGES)
+        rivals = self.candidates or max(self.runs, ENOUGH_CANDIDATES)
+        count = math.ceil(rivals * stages * validation.most_cutoffs)
+        if limit is None or count * cutoff < limit:
+            return [(count, cutoff)]
+        return [(1, limit), (0 if problem.objective.cappable else 1, cutoff)]
+
+    def _test(self) -> Work:
+        problem = self.problem
+        share = HELD_OUT_SHARE if self.validation and not self.candidates else 1
+        tested = len(problem.test) or math.ceil(share * self._listed)
+        seeds = 0 if problem.deterministic else sum(len(each.seeds[1:]) for each in problem.test)
+        rivals = 0 if self.settings.validation == "false" else 2 + bool(problem.initial)
+        return rivals * (self._repeated(tested, FEWEST_TEST_RUNS) + seeds), self.test_cutoff
+
+    def _repeated(self, instances: int, at_least: int) -> int:
+        """The most runs that up to so many instances make once seeds are repeated."""
+        if self.problem.deterministic:
+            return instances
+        return max(instances, at_least - 1 + min(instances, at_least - 1))

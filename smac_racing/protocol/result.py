@@ -11,6 +11,7 @@ from smac_racing.protocol.verdict import Comparison
 from smac_racing.runs import Config, plain_value
 
 DEFAULT = "default"
+NOT_THE_DEFAULT = "default (given)"  # for a candidate that only has its name
 
 
 @dataclass(frozen=True, kw_only=True)

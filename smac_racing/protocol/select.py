@@ -13,7 +13,7 @@ from smac_racing.execution.pool import Request
 from smac_racing.execution.runner import Runner
 from smac_racing.protocol.configure import Candidate
 from smac_racing.protocol.context import Pair
-from smac_racing.race.loop import Batch, Race
+from smac_racing.race.loop import BUDGET, Batch, Race
 from smac_racing.race.protocols import Validation
 from smac_racing.runs import Config
 
@@ -34,6 +34,12 @@ class Selection:
     @property
     def eliminated(self) -> dict[str, int]:
         return {name: stage["stage"] for stage in self.stages for name in stage["dropped"]}
+
+    @property
+    def doubts(self) -> list[str]:
+        if self.stages or self.stopped != BUDGET:
+            return []
+        return ["The race's budget did not cover one stage, so the first candidate won untried."]
 
 
 def drive(

@@ -8,10 +8,12 @@ import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import partial
+from numbers import Number
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from smac_racing.aclib import wrapper
+from smac_racing.errors import InputError
 from smac_racing.execution.command import CommandTarget
 from smac_racing.problem import Problem
 from smac_racing.runs import Config, Instance, Outcome, Target
@@ -44,16 +46,20 @@ class Subject:
     @classmethod
     def of_scenario(cls, scenario: Scenario, slots: int = 1) -> Subject:
         problem, solver = scenario.problem, scenario.solver
-        target = CommandTarget(solver, problem.space, all_instances(problem), slots=slots)
+        target = CommandTarget(
+            solver,
+            problem.space,
+            all_instances(problem),
+            slots=slots,
+            runtime_is_cost=problem.objective.name == "runtime",
+        )
         # Keys at their default are left out, so that a later version can add keys.
         inputs = {
             key.name: str(value)
             for key in fields(solver)
             if key.name not in LOGISTICS and (value := getattr(solver, key.name)) != key.default
         }
-        for position, file in enumerate(target.named_files()):
-            label = f"the file {file.name}"
-            inputs[f"{label} ({position})" if label in inputs else label] = _file_digest(file)
+        inputs |= _file_digests(target)
         origin = {
             "scenario_file": scenario.path and str(scenario.path.absolute()),
             "launch_folder": str(Path.cwd()),
@@ -75,8 +81,11 @@ class Subject:
         """For a Target or a function. It is given `originals[name]` as the instance."""
         from smac_racing.execution.function import FunctionTarget
 
-        inputs = {"the target": code_digest(target)}
-        if not hasattr(target, "run"):
+        inputs = {"the target": code_digest(target), "memory_limit": memory_limit}
+        if hasattr(target, "run"):
+            if memory_limit is not None:
+                raise InputError("memory_limit is for a function; an object's run() limits itself")
+        else:
             target = FunctionTarget(
                 target,
                 objective=problem.objective,
@@ -98,6 +107,11 @@ class Subject:
         if isinstance(self.target, CommandTarget):
             return self.target.command_line(config, instance, seed, cutoff)
         return None
+
+    def written_files(self) -> list[str]:
+        """Which `inputs` have changed or appeared since they were read, as a wrapper's log does."""
+        now = _file_digests(self.target) if isinstance(self.target, CommandTarget) else {}
+        return [label for label, content in now.items() if content != self.inputs.get(label)]
 
     def lacks(self) -> Callable[[Target], list[str]]:
         """A function that says what its host is missing of what this host has."""
@@ -139,16 +153,31 @@ def _exists(path: Path) -> bool:
 
 
 def code_digest(target: Any) -> str:
-    """Of the source of a function or a class, where Python has it; else of its name."""
+    """Of a function's or a class's source, or else its name, and of a partial's arguments."""
     code = target.func if isinstance(target, partial) else target
     code = code if inspect.isroutine(code) else type(code)
     try:
         text = inspect.getsource(code)
     except (OSError, TypeError):
         text = code.__qualname__
+    if isinstance(target, partial):
+        text += repr([*map(_constant, target.args)])
+        text += repr(sorted((name, _constant(value)) for name, value in target.keywords.items()))
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _constant(value: Any) -> str:
+    """The text of other objects may hold an address, or state that calls change."""
+    if isinstance(value, tuple):
+        return repr([*map(_constant, value)])
+    return repr(value) if isinstance(value, str | Number | Path) else type(value).__name__
+
+
+def _file_digests(target: CommandTarget) -> dict[str, str]:
+    digests: dict[str, str] = {}
+    for position, path in enumerate(target.named_files()):
+        label = f"the file {path.name}"
+        with path.open("rb") as file:
+            content = hashlib.file_digest(file, "sha256").hexdigest()
+        digests[f"{label} ({position})" if label in digests else label] = content
+    return digests
