@@ -15,7 +15,7 @@ from smac_racing.search import Search
 from smac_racing_smac3.scenarios import NO_INSTANCE
 
 SMAC3_RUNS = "runhistory.json"
-SMAC3_STATUSES = {1: Status.SOLVED, 2: Status.CRASHED, 3: Status.TIMEOUT, 4: Status.MEMOUT}
+SMAC3_STATUSES = {0: None, 1: Status.SOLVED, 2: Status.CRASHED, 3: Status.TIMEOUT, 4: Status.MEMOUT}
 
 Earlier = tuple[str, Config, str, float, Outcome]  # an id, its configuration, the instance, the cap
 
@@ -72,7 +72,7 @@ def _smac3_runs(file: Path) -> Iterator[Earlier]:
     content = Store(file.parent).read(file.name)
     try:
         for trial in content["data"]:
-            if status := SMAC3_STATUSES.get(trial["status"]):
+            if status := SMAC3_STATUSES[trial["status"]]:
                 key, cost = str(trial["config_id"]), float(trial["cost"])
                 cap = trial["additional_info"].get("cutoff", math.inf)
                 outcome = Outcome(status, cost if status is Status.SOLVED else 0, cost, cost)

@@ -146,7 +146,9 @@ def test_it_races_on_smac3s_dask_runner(tmp_path):
 
     scenario = toy.scenario(tmp_path, instances=None, n_trials=40)
     options = {"processes": False, "n_workers": 1, "threads_per_worker": 3}
-    with Client(**options, host="127.0.0.1", dashboard_address="127.0.0.1:0") as client:
+    with Client(
+        **options, host="127.0.0.1", protocol="tcp", dashboard_address="127.0.0.1:0"
+    ) as client:
         parts = {"intensifier": OrderedRaceIntensifier(scenario), "dask_client": client}
         smac = RandomFacade(scenario, target, logging_level=False, **parts)
         assert smac.optimize()["x"] < 0.9
