@@ -76,7 +76,10 @@ def kill_jobs(folder, jobs):
         stored = sum(1 for _ in Store(here / "out").records())
         records = [record[:5] for record in Store(here / "out").records()]
         assert len(records) == len(set(records)), "a stored run was repeated"
-        same += toy.repeatable_result(here / "out") == expected
+        result = toy.repeatable_result(here / "out")
+        if differences := [key for key in expected if result[key] != expected[key]]:
+            print(f"job {number}, killed at run {moment}, differs in {differences}", flush=True)
+        same += not differences
         most_repeated = max(most_repeated, len(calls) - stored if workers == 1 else 0)
     print(f"{same} of {jobs} killed jobs ended with the uninterrupted job's result")
     print(

@@ -36,6 +36,10 @@ class Outcome:
     command: str | None = None  # a shell line that repeats a failed run
     output: str | None = None  # the tail of a failed run's output
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.status, Status):  # "solved" must not pass for a failure
+            object.__setattr__(self, "status", Status(str(self.status).lower()))
+
 
 class Target(Protocol):
     """A solver that can be run with a configuration."""

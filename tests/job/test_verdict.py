@@ -67,3 +67,9 @@ def test_quality_ignores_the_runtime_and_runlength_is_its_own_field():
     assert Objective("quality").cost(outcome, 10, 10).value == -5
     assert Objective("runlength").cost(outcome, 10, 10).value == 7
     assert Objective("quality").cost(Outcome(Status.CRASHED, 1, quality=0), 10, 10).value > 1e9
+
+
+def test_a_status_given_as_text_is_understood_or_refused():
+    assert Objective().cost(Outcome("SOLVED", 1), 10, 10).solved
+    with pytest.raises(ValueError, match="sat"):
+        Outcome("SAT", 1)
