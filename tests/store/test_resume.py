@@ -158,3 +158,18 @@ def test_a_new_job_overwrites_none_of_the_users_files(tmp_path, capsys, name):
     assert main(words(scenario, tmp_path / "out")) == 2
     assert "would overwrite" in capsys.readouterr().err
     assert mine.read_text() == "mine"
+
+
+def test_an_interleaved_job_resumes_after_kills(tmp_path):
+    keys = {"interleave": "true", "runs": 3, "runcount_limit": 40}
+    whole = write_scenario(tmp_path / "whole", **keys)
+    assert main(words(whole, tmp_path / "expected")) == 0
+    scenario = write_scenario(tmp_path / "toy", extra="time.sleep(0.01)", **keys)
+    stops = 50, 70, 100
+    for count in stops:
+        job = start_and_reach(count, scenario, words(scenario, tmp_path / "out"))
+        os.killpg(job.pid, signal.SIGKILL)
+        job.wait()
+    assert main(words(scenario, tmp_path / "out")) == 0
+    assert repeatable_result(tmp_path / "out") == repeatable_result(tmp_path / "expected")
+    assert len(calls(scenario)) <= len(calls(whole)) + len(stops)

@@ -1,0 +1,69 @@
+"""The interleaved protocol against the plain one, at the same total budget, on surrogates.
+
+python benchmarks/interleave.py RESULTS [--seeds 0 20] [--scale 0.125]
+
+Each finished job is stored in RESULTS, so the command resumes.
+"""
+
+import argparse
+import math
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import head_to_head_arenas as arenas
+import head_to_head_tuners as tuners
+import numpy as np
+
+from smac_racing.execution.cluster import Workers
+from smac_racing.execution.store import Store
+from smac_racing.problem import Settings
+from smac_racing.protocol.job import run_job
+from smac_racing.protocol.subject import Subject
+
+
+def hard_par10(arena, seed, scale, interleave):
+    problem = arena.problem
+    settings = Settings(
+        seed=seed,
+        total_budget=scale * arena.budget_seconds,
+        validation_cutoff=arena.validation_cutoff,
+        interleave=interleave,
+    )
+    subject = Subject(replace(problem, test=(tuners.NO_TEST,)), tuners.Meter(arena))
+    with tempfile.TemporaryDirectory() as folder:
+        result = run_job(subject, settings, Path(folder), Workers(count=1))
+    test = problem.test, arena.test_cutoff, arena.test_seeds
+    return tuners.mean_cost(
+        arena.target, problem.objective, result.candidates[result.winner], *test
+    )
+
+
+def ratio_line(name, logs):
+    mean, error = np.mean(logs), np.std(logs, ddof=1) / math.sqrt(len(logs))
+    low, middle, high = np.exp([mean - 2 * error, mean, mean + 2 * error])
+    return f"{name:10}{middle:.2f} ({low:.2f} to {high:.2f})"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--seeds", type=int, nargs=2, default=[0, 20], metavar=("FROM", "TO"))
+    parser.add_argument("--scale", type=float, default=0.125, help="of the head-to-head's budget")
+    args = parser.parse_args()
+    store, logs = Store(args.folder), {name: [] for name in arenas.SURROGATES}
+    for seed in range(*args.seeds):
+        for name in arenas.SURROGATES:
+            file = f"{name}-{args.scale:g}-{seed}.json"
+            if store.read(file) is None:
+                arena = arenas.arena(name, seed, None, "full")
+                store.write(file, [hard_par10(arena, seed, args.scale, on) for on in (False, True)])
+            plain, interleaved = store.read(file)
+            logs[name].append(math.log(interleaved / plain))
+    print("Hard-instance PAR10, interleaved over plain (two standard errors)")
+    for name, values in (logs | {"all": np.concatenate(list(logs.values()))}).items():
+        print(ratio_line(name, values))
+
+
+if __name__ == "__main__":
+    main()
