@@ -64,6 +64,8 @@ class Runner:
         self._consulted: set[str] = set()
         self.reuse(scope)
         self._stored = {id(record) for record in self.memo}
+        # Another race may have asked for these, so they are no waste of ours.
+        self._inherited = {record[1:5] for record in self.memo if record.early}
 
     def __enter__(self) -> Self:
         return self
@@ -110,7 +112,7 @@ class Runner:
         return lost_seconds + sum(
             max(0.0, self._seconds(record, record.cap) - self._used_seconds.get(record[1:5], 0.0))
             for record in self.memo
-            if record.early
+            if record.early and record[1:5] not in self._inherited
         )
 
     def _seconds(self, record: Record, cap: float) -> float:
@@ -250,6 +252,8 @@ class Runner:
         if any(task.lost for task in ended):
             self.reuse(self.scope)  # they may have finished some of their runs
             return {record[1:4] for record in self.memo}
+        # Another race may have asked for these, so they are no waste of ours.
+        self._inherited = {record[1:5] for record in self.memo if record.early}
         return keys
 
     def _learn(self, records: Sequence[Record]) -> None:

@@ -6,7 +6,8 @@ from smac_racing import Objective, Outcome, Status
 from smac_racing.csv_output import write_csv
 from smac_racing.execution.journal import Record
 from smac_racing.execution.memo import Memo
-from smac_racing.execution.pool import Request
+from smac_racing.execution.pool import InlinePool, Request, Station
+from smac_racing.execution.runner import Runner
 from smac_racing.execution.store import Store
 
 
@@ -58,3 +59,11 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
     write_csv(tmp_path / "t.csv", ["@a"], [["=1+1", "-x 1", "-1", -2.5, "<b>", "\udcff"]])
     lines = (tmp_path / "t.csv").read_text().splitlines()
     assert lines == ["'@a", "'=1+1,'-x 1,-1,-2.5,<b>,\\udcff"]
+
+
+def test_what_an_earlier_race_ran_ahead_is_no_waste_of_a_later_one(tmp_path):
+    store = Store(tmp_path)
+    store.journal("select").append(record(5, Status.SOLVED, 3)._replace(early=True), {})
+    runner = Runner(InlinePool(Station(None, store)), "select", objective=Objective(), cutoff=5)
+    assert runner.costs([Request("c", "i", 1, 1, {})])[0].capped
+    assert runner.wasted_seconds == 0
