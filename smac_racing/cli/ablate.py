@@ -38,6 +38,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--to", dest="target", default="winner", help=f"{form} (the winner)")
     parser.add_argument("--all", action="store_true", help="go on after most of the gain is kept")
     revisit.add_last_options(parser)
+    argv = revisit.attach_values(argv, "--from", "--to")
     args = parser.parse_args(normalise_flags(argv, keep=("--instances", "--from", "--to")))
 
     with revisit.visiting(args, SCOPE) as visit:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -40,6 +40,14 @@ def add_options(parser: argparse.ArgumentParser, instances: str) -> None:
 def add_last_options(parser: argparse.ArgumentParser) -> None:
     job_options.add_worker_options(parser)
     add_scenario_options(parser)
+
+
+def attach_values(argv: Sequence[str], *flags: str) -> list[str]:
+    """Join each flag to its value, or argparse would take '-heuristic greedy' for -h."""
+    words: list[str] = []
+    for word in argv:
+        words.append(f"{words.pop()}={word}" if words and words[-1] in flags else word)
+    return words
 
 
 def count(text: str) -> int:

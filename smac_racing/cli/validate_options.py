@@ -51,6 +51,7 @@ def parse(argv: Sequence[str], description: str | None) -> argparse.Namespace:
     _add_configurations(parser)
     _add_old_flags(parser)
     revisit.add_last_options(parser)
+    argv = revisit.attach_values(argv, "--configuration")
     args = parser.parse_args(normalise_flags(_respelt(argv), keep=SPELLINGS))
     if args.epm:
         remedy = "Leave it out for real runs; `smac-racing report` shows a model's predictions"

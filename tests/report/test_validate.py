@@ -170,3 +170,12 @@ def test_incumbents_over_time_are_those_at_each_moment(factor, latest):
     moments = [min(latest, 1000) / factor**n for n in range(200)]
     standing = {max(i for i, t in enumerate(times) if t <= m) for m in moments if m >= 0.2}
     assert incumbents_at(times, earliest=0.2, latest=latest, factor=factor) == sorted(standing)
+
+
+@pytest.mark.parametrize("values", ["-heuristic b", "-heuristic=b", "--heuristic=b"])
+def test_values_are_not_taken_for_flags(tmp_path, capsys, values):
+    scenario = write_scenario(tmp_path, pcs="heuristic {a, b} [a]\n", output_dir="out")
+    words = "--scenario-file", str(scenario), "--workers=1", "--dry-run"
+    assert main(["validate", *words, "--configuration", values]) == 0
+    assert main(["ablate", *words, "--from", values, "--to", "-heuristic a"]) == 0
+    assert "1 parameter(s) differ" in capsys.readouterr().out
