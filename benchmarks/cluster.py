@@ -212,9 +212,6 @@ def memory(folder: Path) -> None:
         workers=2,
         output_dir=folder,
     )
-    from smac_racing.report.page import write_report
-
-    write_report(folder)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     runs = sum(1 for _ in Store(folder).records())
     print(f"{peak:.0f} MB with {len(result.candidates)} candidates and {runs} target runs")

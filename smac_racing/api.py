@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from smac_racing.aclib.sets import NO_INSTANCE
+from smac_racing.configurators.options import with_absolute_paths
 from smac_racing.errors import InputError
 from smac_racing.execution.cluster import Workers, open_pool
 from smac_racing.execution.pool import InlinePool, Pool, Station
@@ -69,7 +70,9 @@ def race(
         pool: Pool = InlinePool(Station(target))
         if client or workers != 1:
             station = Station(target, Store(stack.enter_context(job_folder(None, client))))
-            pool = stack.enter_context(open_pool(_workers(workers, client), station, lambda _: []))
+            pool = stack.enter_context(
+                open_pool(workers_of(workers, client), station, lambda _: [])
+            )
         return race_directly(
             candidates,
             instances,
@@ -116,7 +119,7 @@ def tune(
 
     `target(config, ...)` takes any of `instance`, `seed` and `cutoff` by name, and returns a cost,
     an Outcome, or None to be timed. The three `budget_` arguments limit each configurator run.
-    With an `output_dir` the job is stored and resumes; without one it leaves no file.
+    With an `output_dir` the job is stored, resumes and gets a report; otherwise it leaves no file.
     """
     sets = [_listed(each) for each in (instances, intermediate, test)]
     problem = Problem(
@@ -153,16 +156,22 @@ def tune(
         slots=workers,
     )
     with job_folder(output_dir, client) as folder:
-        return run_job(subject, settings, folder, _workers(workers, client))
+        return run_job(subject, with_absolute_paths(settings), folder, workers_of(workers, client))
 
 
 @contextmanager
 def job_folder(
     output_dir: str | os.PathLike[str] | None, client: Client | None = None
 ) -> Iterator[Path]:
-    """`output_dir`, or a temporary folder: in this one if other hosts must see it."""
+    """`output_dir`, which gets a report when the job has ended, or else a temporary folder.
+
+    That is in the current one if other hosts must see it.
+    """
     if output_dir is not None:
+        from smac_racing.report.page import write_report
+
         yield Path(output_dir)
+        write_report(output_dir)
         return
     with tempfile.TemporaryDirectory(
         prefix="smac-racing-", dir=Path.cwd() if client else None, ignore_cleanup_errors=True
@@ -194,7 +203,7 @@ def _listed(instances: Iterable[Any]) -> list[Any]:
     return list(instances)
 
 
-def _workers(count: int, client: Client | None) -> Workers:
+def workers_of(count: int, client: Client | None) -> Workers:
     return Workers(client=client) if client else Workers(count=count)
 
 

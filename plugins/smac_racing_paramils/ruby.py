@@ -32,6 +32,8 @@ MAX_PARAMETERS = 1000  # it copies every parameter for every neighbour, at every
 class RubyParamILS:
     """Your own copy of ParamILS 2.3 in Ruby, named by --option paramils.path=FOLDER."""
 
+    path_options = ("paramils.path",)
+
     def prepare(self, space: Space, options: Mapping[str, str]) -> list[str]:
         if len(space.names) > MAX_PARAMETERS:
             raise InputError(
@@ -58,7 +60,7 @@ def _program(options: Mapping[str, str]) -> list[str]:
             remedy=f"Add --option paramils.path=FOLDER, the folder of {SCRIPT}, "
             "or use --configurator paramils, which needs none",
         )
-    path = Path(given).expanduser().resolve()
+    path = Path(given).resolve()
     script = path / SCRIPT if path.is_dir() else path
     if not script.is_file() or script.suffix != ".rb":
         raise InputError(

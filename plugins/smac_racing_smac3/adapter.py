@@ -22,7 +22,7 @@ from smac_racing.model.contest import Contest
 from smac_racing.model.history import History, Run
 from smac_racing_smac3.protected import IntensifierBase
 from smac_racing_smac3.scenarios import NO_INSTANCE, search_of
-from smac_racing_smac3.scoring import cost_of, scored
+from smac_racing_smac3.scoring import cost_of, scored, was_capped
 
 if TYPE_CHECKING:
     from smac.main.smbo import SMBO
@@ -157,11 +157,12 @@ class ContestIntensifier(IntensifierBase):
         """Only winning a duel makes an incumbent."""
 
     def get_state(self) -> dict[str, Any]:
+        """`queue` has the form that SMAC3's own `Intensifier.load` needs."""
         if self._contest is None:
-            return self._saved
+            return {"queue": []} | self._saved
         waiting = {*self._contest.challengers, *self._contest.queue}
-        ids = [theirs for theirs, ours in self._numbers.items() if ours in waiting]
-        return {"width": self._contest.width, "challengers": ids}
+        queue = [(theirs, 1) for theirs, ours in self._numbers.items() if ours in waiting]
+        return {"queue": queue, "width": self._contest.width}
 
     def set_state(self, state: dict[str, Any]) -> None:
         self._saved = state
@@ -188,6 +189,7 @@ class ContestIntensifier(IntensifierBase):
 
     def from_selector(self, history: History, incumbent: int) -> Floats | None:
         """A proposer that asks the facade's own initial design, model and acquisition function."""
+        self.keep_features_whole()
         try:
             for _, config in zip(range(SELECTOR_TRIES), self.config_generator, strict=False):
                 if (vector := self._vector(config)) not in history:
@@ -237,7 +239,7 @@ class ContestIntensifier(IntensifierBase):
             self._unheard.pop(trial.config, None)
         if number == known and not self._saved:  # the user's own, told without being asked for
             contest.queue.append(number)
-        cost, capped = cost_of(value), value.additional_info.get("capped", False)
+        cost, capped = cost_of(value), was_capped(value)
         if (pair := self._pair_of(trial)) is None:
             contest.history.remember(number, self._instance_of(trial), cost, capped)
         else:
@@ -251,7 +253,7 @@ class ContestIntensifier(IntensifierBase):
                 self._hear(contest, trial, scored(self.search, trial, value))
         if (incumbent := self.get_incumbent()) is not None:
             contest.incumbent = self._published = self.number(incumbent)
-        waiting = [history.get_config(each) for each in self._saved.get("challengers", ())]
+        waiting = [history.get_config(each) for each, _ in self._saved.get("queue", ())]
         waiting += history.get_running_configs()
         contest.queue.extend(dict.fromkeys(map(self.number, waiting)))
         contest.widen(self._saved.get("width", 0))
@@ -294,6 +296,15 @@ class _Listener(Callback):
 
     def on_start(self, smbo: SMBO) -> None:
         self.intensifier.adopt_running()
+
+    def on_tell_start(self, smbo: SMBO, info: TrialInfo, value: TrialValue) -> None:
+        """A worker returns a copy of the space, which is unequal to it if it has a normal prior.
+
+        The run history would take the result for another configuration's.
+        """
+        config, space = info.config, self.intensifier.scenario.configspace
+        if config.config_space is not space and str(config.config_space) == str(space):
+            config.config_space = space
 
     def on_tell_end(self, smbo: SMBO, info: TrialInfo, value: TrialValue) -> None:
         self.intensifier.told(info, value)

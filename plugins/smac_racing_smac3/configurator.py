@@ -22,6 +22,8 @@ from smac_racing_smac3.warm_start import warm_start
 class Smac:
     """A random forest proposes challengers, which race the incumbent under adaptive caps."""
 
+    path_options = ("smac.warm_start",)
+
     def prepare(self, space: Space, options: Mapping[str, str]) -> list[str]:
         """Refuse bad options before any CPU is spent."""
         earlier = _read(options).earlier
@@ -50,7 +52,7 @@ def _read(given: Mapping[str, str]) -> _Options:
     return _Options(
         options.number("random_share", RANDOM_SHARE, 0, 1),
         options.number("slack", SLACK, 1, math.inf),
-        [Path(earlier).expanduser()] if earlier else [],
+        [Path(earlier)] if earlier else [],
     )
 
 

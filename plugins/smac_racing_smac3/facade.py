@@ -17,7 +17,7 @@ from smac.runhistory.encoder import RunHistoryEncoder
 from smac.runner import AbstractRunner
 from smac.runner.target_function_script_runner import TargetFunctionScriptRunner
 
-from smac_racing.aclib.pcs import write_pcs
+from smac_racing.api import job_folder
 from smac_racing.errors import InputError, JobError
 from smac_racing.execution.journal import digest
 from smac_racing.execution.store import Store
@@ -115,7 +115,7 @@ class RacingFacade(FacadeBase):
     @property
     def meta(self) -> dict[str, Any]:
         """SMAC3 overlooks a changed space, and a changed constant in the target."""
-        space = write_pcs(Space.from_configspace(self.scenario.configspace))
+        space = repr(Space.from_configspace(self.scenario.configspace).to_json())
         target = self._function and code_digest(self._function)
         return super().meta | {"space": digest(space.encode()), "target": target}
 
@@ -128,10 +128,10 @@ class RacingFacade(FacadeBase):
         if self._protocol is None:
             with self._workers():
                 return super().optimize()
-        folder = self.scenario.output_directory / JOB_FOLDER
-        self.result = self._protocol(folder)
-        if self._check_timeout:
-            refuse_own_timeout(Store(folder), self._objective)
+        with job_folder(self.scenario.output_directory / JOB_FOLDER) as folder:
+            self.result = self._protocol(folder)
+            if self._check_timeout:
+                refuse_own_timeout(Store(folder), self._objective)
         if self.result.best is None:
             raise JobError("both the winner and the default gave wrong answers")
         return Configuration(self.scenario.configspace, dict(self.result.best), origin="Racing")

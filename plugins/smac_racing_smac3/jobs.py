@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from smac_racing.api import workers_of
 from smac_racing.errors import InputError
-from smac_racing.execution.cluster import Workers
 from smac_racing.objective import Objective
 from smac_racing.problem import Features, Problem, Settings
 from smac_racing.protocol.job import run_job
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 
 ONE_BY_ONE = "Optimize a facade for each seed, and give them to validate()"
+SEEDS_RACED = 20  # where there are no instances
 
 
 def protocol_of(
@@ -42,6 +44,9 @@ def protocol_of(
     if len(earlier) > 1:
         remedy = "Give one folder that holds them all"
         raise InputError("the whole protocol takes one warm_start folder", remedy=remedy)
+    if earlier and scenario.output_directory.resolve().is_relative_to(earlier[0].resolve()):
+        remedy = "Name an earlier run's own folder, or choose another output_directory"
+        raise InputError("warm_start holds this job's output", earlier[0], remedy=remedy)
     lists = [() if each is None else each for each in (intermediate, test)]
     cutoff, count = cutoff_of(scenario), scenario.n_workers
     subject = subject_of(
@@ -67,7 +72,11 @@ def subject_of(
     """As in SMAC3, the target gets each instance as a string."""
     sets = [names_of(each) for each in (scenario.instances or (), intermediate, test)]
     if not sets[0] and not sets[1]:
-        raise InputError("there are no instances to race on", remedy="Give intermediate instances")
+        if "instance" in inspect.signature(target).parameters:
+            remedy = "Give intermediate instances"
+            raise InputError("there are no instances to race on", remedy=remedy)
+        count = 1 if scenario.deterministic else SEEDS_RACED
+        sets[0] = [f"repetition-{number + 1}" for number in range(count)]  # each gets its own seed
     if leaked := set(sets[2]) & {*sets[0], *sets[1]}:
         cause = f"the test instance {min(leaked)} is also a training or intermediate one"
         raise InputError(cause, remedy="The verdict needs instances that nothing earlier has seen")
@@ -95,10 +104,6 @@ def subject_of(
         memory_limit=megabytes_of(scenario),
         slots=workers,
     )
-
-
-def workers_of(count: int, client: Client | None) -> Workers:
-    return Workers(client=client) if client else Workers(count=count)
 
 
 def names_of(instances: Iterable[Any]) -> list[str]:

@@ -9,6 +9,7 @@ from smac import AlgorithmConfigurationFacade, Scenario
 from smac.constants import MAXINT
 from smac.intensifier.abstract_intensifier import AbstractIntensifier
 from smac.main.smbo import SMBO
+from smac.model.random_forest import RandomForest
 from smac.runhistory import RunHistory, StatusType, TrialInfo, TrialKey, TrialValue
 from smac.runner import AbstractRunner
 
@@ -20,6 +21,11 @@ class IntensifierBase(AbstractIntensifier):
 
     def set_rejected(self, config_ids: list[int]) -> None:
         self._rejected_config_ids = config_ids
+
+    def keep_features_whole(self) -> None:
+        """SMAC3's forest would learn from principal components, and predict from raw features."""
+        if isinstance(model := self.config_selector._model, RandomForest):
+            model._pca_components = None
 
 
 class LeanRunHistory(RunHistory):

@@ -22,7 +22,7 @@ SMAC_STATUSES = {ours: theirs for theirs, ours in STATUSES.items()}
 
 def scored(search: Search, info: TrialInfo, value: TrialValue) -> TrialValue:
     """The trial with its finite cost. A capped one is a TIMEOUT, marked as `capped`."""
-    if "capped" in value.additional_info or value.status == StatusType.RUNNING:
+    if was_capped(value) or value.status == StatusType.RUNNING:
         return value
     objective, cutoff = search.objective, search.cutoff
     cap = info.additional_info.get("cutoff", cutoff)
@@ -41,6 +41,12 @@ def scored(search: Search, info: TrialInfo, value: TrialValue) -> TrialValue:
         status=SMAC_STATUSES[status],
         additional_info=value.additional_info | marks,
     )
+
+
+def was_capped(value: TrialValue) -> bool:
+    """Whether `scored` marked it. A target's own information may use the same word."""
+    marks = value.additional_info
+    return value.status == StatusType.TIMEOUT and "cutoff" in marks and marks.get("capped") is True
 
 
 def cost_of(value: TrialValue) -> float:

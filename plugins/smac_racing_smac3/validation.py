@@ -15,7 +15,7 @@ from smac.facade.abstract_facade import AbstractFacade
 from smac_racing import registry
 from smac_racing.aclib.candidates import read_candidates
 from smac_racing.aclib.instances import read_instances
-from smac_racing.api import job_folder
+from smac_racing.api import job_folder, workers_of
 from smac_racing.errors import InputError
 from smac_racing.execution.store import Store
 from smac_racing.problem import Settings
@@ -24,7 +24,8 @@ from smac_racing.protocol.outlook import DEFAULT_VALIDATION
 from smac_racing.protocol.result import Result
 from smac_racing.runs import Config
 from smac_racing.space import Space
-from smac_racing_smac3.jobs import subject_of, workers_of
+from smac_racing_smac3.facade import RacingFacade
+from smac_racing_smac3.jobs import subject_of
 from smac_racing_smac3.own_timeout import refuse_own_timeout
 from smac_racing_smac3.scenarios import cutoff_of, objective_of
 
@@ -95,7 +96,7 @@ def add_validation_options(parser: argparse.ArgumentParser) -> None:
     """Add `--validation` and its companions. `validation_options` reads them back."""
     add = parser.add_argument_group("validation by racing").add_argument
     protocols = list(registry.installed("protocols"))
-    add("--validation", type=str.lower, choices=protocols, default=DEFAULT_VALIDATION)
+    add("--validation", type=str.lower, choices=protocols, help="the protocol of the race")
     add("--intermediate-instance-file", metavar="FILE", help="instances to race on, one a line")
     add("--test-instance-file", metavar="FILE", help="instances for the verdict, one a line")
     add("--validation-cutoff-time", type=float, metavar="SECONDS", help="of a run in the race")
@@ -143,7 +144,10 @@ def _candidates(sources: list[Finished], space: Space) -> dict[str, Config]:
     folders = [Path(each) for each in sources if not isinstance(each, AbstractFacade)]
     found: dict[str, Config] = read_candidates(folders, space) if folders else {}
     for number, facade in enumerate(sources, 1):
-        if isinstance(facade, AbstractFacade):
+        if isinstance(facade, RacingFacade) and facade.result:
+            for name, config in facade.result.candidates.items():
+                found[f"facade-{number}:{name}"] = config
+        elif isinstance(facade, AbstractFacade):
             if (incumbent := facade.intensifier.get_incumbent()) is None:
                 raise InputError(
                     f"facade {number} has no incumbent", remedy="Call optimize() first"

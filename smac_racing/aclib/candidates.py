@@ -11,7 +11,12 @@ from typing import NamedTuple
 
 from smac_racing.aclib.candidate_lists import parse_list
 from smac_racing.aclib.text import File, Problems, read_text
-from smac_racing.aclib.trajectory import MOST_MEGABYTES, SMAC3_STATE, parse_steps
+from smac_racing.aclib.trajectory import (
+    MOST_MEGABYTES,
+    SMAC3_STATE,
+    is_empty_smac3_run,
+    parse_steps,
+)
 from smac_racing.errors import InputError
 from smac_racing.runs import Config
 from smac_racing.space import Space
@@ -99,6 +104,8 @@ def _search(root: Path, space: Space) -> Iterator[Path]:
         if count > MOST_FILES:
             raise InputError(f"the folder has more than the limit of {MOST_FILES} files")
         children[:] = sorted((child for child in children if child[0] != "."), key=_natural)
+        if SMAC3_STATE in names and is_empty_smac3_run(folder / SMAC3_STATE):
+            continue
         if SMAC3_STATE in names or {RESULT, "job.json"} <= set(names):
             children.clear()
             yield folder / (SMAC3_STATE if SMAC3_STATE in names else RESULT)

@@ -22,6 +22,7 @@ from smac_racing.aclib.pcs import read_pcs
 from smac_racing.aclib.sets import InstanceSets
 from smac_racing.aclib.solver import Solver
 from smac_racing.aclib.text import File, Problems, read_text
+from smac_racing.configurators.options import with_absolute_paths
 from smac_racing.errors import InputError
 from smac_racing.objective import Objective
 from smac_racing.problem import Problem, Settings
@@ -124,7 +125,7 @@ def _scenario(entries: Entries, paths: Paths, problem: Problem, solver: Solver) 
         trajectory_dir = trajectory_dir or output_dir or Path("smac-output")
     return Scenario(
         problem=problem,
-        settings=entries.settings(),
+        settings=with_absolute_paths(entries.settings(), paths.bases("option")),
         solver=solver,
         path=None if entries.file is None else Path(entries.file),
         output_dir=output_dir,

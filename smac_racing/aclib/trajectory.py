@@ -117,6 +117,13 @@ def _json_step(number: int, line: str, file: Path) -> Step:
     return Step(number, values, *(entry.get(name) for name in figures))
 
 
+def is_empty_smac3_run(state: Path) -> bool:
+    """SMAC3 2.x writes a run's files when its facade is made, before there is any incumbent."""
+    content = parse_json(read_text(state, MOST_MEGABYTES), state)
+    keys = "trajectory", "incumbent_ids"
+    return isinstance(content, dict) and all(content.get(key) == [] for key in keys)
+
+
 def _smac3_steps(state: Any, file: Path) -> Iterator[Step]:
     """SMAC3 2.x numbers its incumbents, and keeps their values in the run history."""
     history_file = file.with_name("runhistory.json")

@@ -6,13 +6,14 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from smac_racing.aclib.text import parse_json, read_text
-from smac_racing.aclib.trajectory import SMAC3_STATE, read_trajectory
+from smac_racing.aclib.trajectory import SMAC3_STATE, is_empty_smac3_run, read_trajectory
 from smac_racing.analysis.study import Evidence, Recorded, Sample
 from smac_racing.errors import InputError
 from smac_racing.execution.journal import config_id
@@ -81,7 +82,8 @@ def foreign_runs(paths: Sequence[Path], space: Space) -> list[FinishedRun]:
     """The SMAC3 runs below each folder; a file is the trajectory of one SMAC or ParamILS run."""
     files: dict[Path, Path] = {}
     for path in paths:
-        found = sorted(path.rglob(SMAC3_STATE)) if path.is_dir() else [path]
+        states = filterfalse(is_empty_smac3_run, path.rglob(SMAC3_STATE))
+        found = sorted(states) if path.is_dir() else [path]
         if not found:
             remedy = "Give a job's output folder, SMAC3's, or trajectory files"
             raise InputError("the folder holds no configurator run", path, remedy=remedy)

@@ -227,3 +227,29 @@ def test_validation_false_has_smac2s_meaning_in_python_too():
 def test_an_argument_of_the_wrong_kind_is_bad_input(call):
     with pytest.raises(InputError):
         call()
+
+
+def test_a_python_job_with_a_folder_gets_a_report(tmp_path):
+    result = tune(Toy(), space(), EASY, cutoff=2, output_dir=tmp_path, **QUICK)
+    assert result.winner in (tmp_path / "report.html").read_text()
+
+
+def test_a_path_option_means_the_same_to_a_worker_that_starts_elsewhere(tmp_path, monkeypatch):
+    class Wanderer(Toy):
+        def run(self, *request):
+            monkeypatch.chdir(tmp_path / "toy")
+            return super().run(*request)
+
+    monkeypatch.chdir(tmp_path)
+    scenario = write_scenario(tmp_path / "toy", configurator="smac,paramils-ruby")
+    (tmp_path / "earlier.json").write_text(json.dumps({"steady": STEADY}))
+    (tmp_path / "toy" / "ruby").mkdir()
+    flags = {"option": "smac.warm_start=earlier.json\nsmac.slack=2\nparamils.path=ruby"}
+    assert read_scenario(scenario, flags).settings.options == {
+        "smac.warm_start": str(tmp_path / "earlier.json"),
+        "smac.slack": "2",
+        "paramils.path": str(tmp_path / "toy" / "ruby"),
+    }
+    target, options = Wanderer(), {"smac.warm_start": "earlier.json"}
+    tune(target, space(), EASY, cutoff=2, budget_runs=4, options=options)
+    assert pytest.approx(STEADY) in [config for config, *_ in target.calls]

@@ -166,6 +166,7 @@ def test_the_whole_protocol_recommends_a_configuration_and_resumes(tmp_path):
     best, result = optimized()
     assert dict(best) == pytest.approx(result.candidates[result.winner])
     assert result.test.speedup > 3
+    assert (tmp_path / "run/0/racing/report.html").is_file()
     calls.clear()
     assert optimized()[0] == best
     assert not calls
@@ -209,3 +210,19 @@ def test_smac3_is_pinned_and_its_protected_members_are_used_in_one_module():
     )
     ours = Path(smac_racing_smac3.__file__).parent.glob("*.py")
     assert [file.name for file in ours if protected([file]) & theirs] == ["protected.py"]
+
+
+def test_a_warm_start_may_name_the_folder_that_holds_the_new_run(tmp_path):
+    RacingFacade(toy.scenario(tmp_path, n_trials=150), toy.runtime, **QUIET).optimize()
+    new = toy.scenario(tmp_path, n_trials=4, seed=1)
+    smac = RacingFacade(new, toy.runtime, warm_start=tmp_path, **QUIET)
+    assert toy.slowness(smac.optimize()) < 0.11
+    with pytest.raises(InputError, match="holds this job's output"):
+        RacingFacade(new, toy.runtime, warm_start=tmp_path, runs=2, **QUIET)
+
+
+def test_a_space_need_not_fit_a_pcs_file(tmp_path):
+    space = ConfigurationSpace({"layer sizes": [(64, 64), (8,)], "loss": ["a, b", None]})
+    scenario = toy.scenario(tmp_path, configspace=space, instances=None, deterministic=True)
+    smac = RacingFacade(scenario, lambda config: sum(config["layer sizes"]), **QUIET)
+    assert smac.optimize()["layer sizes"] == (8,)

@@ -1,8 +1,11 @@
 import json
+import pickle
 import random
 
+import numpy as np
 import pytest
 import smac3_targets as toy
+from ConfigSpace import Float, Normal
 from distributed import Client
 from smac import (
     AlgorithmConfigurationFacade,
@@ -10,7 +13,8 @@ from smac import (
     RandomFacade,
     Scenario,
 )
-from smac.runhistory import RunHistory
+from smac.intensifier import Intensifier
+from smac.runhistory import RunHistory, TrialValue
 
 from smac_racing.errors import InputError
 from smac_racing_smac3 import OrderedRaceIntensifier
@@ -52,6 +56,10 @@ def test_a_stock_facade_races_and_survives_crashes(tmp_path, facade):
     assert dict(history.get_config(*stored["incumbent_ids"])) == dict(incumbent)
     assert stored["trajectory"][-1]["config_ids"] == stored["incumbent_ids"]
     assert stored["rejected_config_ids"]
+    stock = Intensifier(smac.scenario)
+    stock.runhistory = history
+    stock.load(folder / "intensifier.json")
+    assert dict(stock.get_incumbent()) == dict(incumbent)
 
 
 @pytest.mark.parametrize(("validation", "fewest"), [("te-pri", 4), ("te-fri", 8)])
@@ -153,3 +161,32 @@ def test_it_races_on_smac3s_dask_runner(tmp_path):
         smac = RandomFacade(scenario, target, logging_level=False, **parts)
         assert smac.optimize()["x"] < 0.9
     assert (smac.runhistory.running, smac.runhistory.finished) == (0, 40)
+
+
+@pytest.mark.parametrize("count", [4, 20])
+def test_a_stock_forest_predicts_from_the_features_that_it_learnt(tmp_path, count):
+    rows = np.random.default_rng(0).random((len(toy.INSTANCES), count)) + 100
+    features = dict(zip(toy.INSTANCES, rows.tolist(), strict=True))
+    scenario = toy.scenario(tmp_path, instance_features=features, n_trials=26)
+    model = AlgorithmConfigurationFacade.get_model(scenario)
+    parts = {"model": model, "intensifier": OrderedRaceIntensifier(scenario)}
+    smac = AlgorithmConfigurationFacade(scenario, toy.runtime, logging_level=False, **parts)
+    vector = smac.optimize().get_array()
+    each, _ = model.predict(np.array([[*vector, *row] for row in rows]))
+    assert model.predict_marginalized(vector[None])[0].item() == pytest.approx(each.mean())
+
+
+def test_a_trial_may_come_back_from_a_worker_as_a_copy(tmp_path):
+    space = toy.space()
+    space.add(Float("bias", (-3, 3), distribution=Normal(0, 1)))
+    smac = raced(toy.scenario(tmp_path, configspace=space), None)
+    for _ in range(20):
+        toy.answer(smac, pickle.loads(pickle.dumps(smac.ask())))
+    assert (smac.runhistory.submitted, smac.runhistory.running) == (20, 0)
+
+
+@pytest.mark.parametrize("word", [True, False, "no"])
+def test_a_targets_own_information_may_say_capped(tmp_path, word):
+    smac = raced(toy.scenario(tmp_path), None)
+    smac.tell(smac.ask(), TrialValue(np.inf, additional_info={"capped": word}))
+    assert smac.runhistory.get_cost(smac.intensifier.get_incumbent()) == 2**31 - 1

@@ -9,7 +9,7 @@ from smac import RandomFacade
 from smac_racing.errors import InputError
 from smac_racing.execution.journal import Record
 from smac_racing.runs import Outcome, Status
-from smac_racing_smac3 import add_validation_options, validate, validation_options
+from smac_racing_smac3 import RacingFacade, add_validation_options, validate, validation_options
 from smac_racing_smac3.own_timeout import own_timeout
 
 INTERMEDIATE = [f"i{size}" for size in range(30, 42)]
@@ -116,3 +116,40 @@ def test_what_has_not_run_is_refused(tmp_path):
     fresh = RandomFacade(toy.scenario(tmp_path), toy.runtime, logging_level=False)
     with pytest.raises(InputError, match="no incumbent"):
         validate(fresh, toy.runtime, INTERMEDIATE)
+
+
+def test_without_the_flag_the_scripts_protocol_holds():
+    parser = argparse.ArgumentParser()
+    add_validation_options(parser)
+    assert validation_options(parser.parse_args([]), validation="te-fri")["validation"] == "te-fri"
+
+
+def test_a_run_without_an_incumbent_is_passed_over_and_the_race_gets_a_report(tmp_path):
+    RandomFacade(toy.scenario(tmp_path, seed=0), toy.runtime, logging_level=False)
+    RacingFacade(toy.scenario(tmp_path, seed=1), toy.runtime, logging_level=False).optimize()
+    result = validate(tmp_path / "run", toy.runtime, INTERMEDIATE, output_dir=tmp_path / "race")
+    assert list(result.candidates) == ["seed-1"]
+    assert "seed-1" in (tmp_path / "race" / "report.html").read_text()
+
+
+def test_the_candidates_of_a_whole_protocol_can_race_again(tmp_path):
+    scenario = toy.scenario(tmp_path, runtime_cutoff=9, n_trials=20)
+    smac = RacingFacade(scenario, toy.with_cutoff, runs=2, logging_level=False)
+    smac.optimize()
+    for runs in smac, tmp_path:
+        result = validate(runs, toy.with_cutoff, INTERMEDIATE)
+        assert list(result.candidates.values()) == list(smac.result.candidates.values())
+
+
+def test_a_script_without_instances_races_on_seeds(tmp_path):
+    def target(config, seed):
+        return toy.runtime(config, "i10", seed)
+
+    for seed in range(2):
+        scenario = toy.scenario(tmp_path, instances=None, seed=seed, n_trials=20)
+        RacingFacade(scenario, target, logging_level=False).optimize()
+    result = validate(tmp_path, target, validation="te-si")
+    assert len({stage["seed"] for stage in result.stages}) == 20
+    assert result.test.verdict == "better"
+    with pytest.raises(InputError, match="no instances"):
+        validate(tmp_path, toy.runtime)
