@@ -117,6 +117,8 @@ def own_scheduler(security: Security, options: Mapping[str, Any]) -> Iterator[tu
         settings["distributed.scheduler.http.routes"] = []
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(settings))
+        # The cluster's own silence ends a moment before its last connection closes.
+        stack.enter_context(silence_logging_cmgr(logging.CRITICAL + 1))
         try:
             cluster = SpecCluster(
                 scheduler={"cls": Scheduler, "options": options},
