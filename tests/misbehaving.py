@@ -62,11 +62,13 @@ def mark(monkeypatch):
     monkeypatch.setenv(MARK, uuid.uuid4().hex)
 
 
-def marked():
+def marked(wanted=lambda command: True):
+    """Those whose command line is `wanted`. A process may end at any moment while we look."""
     found = []
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
-            if process.pid != os.getpid() and process.environ().get(MARK) == os.environ[MARK]:
+            ours = process.pid != os.getpid() and process.environ().get(MARK) == os.environ[MARK]
+            if ours and wanted(process.cmdline()):
                 found.append(process)
     return found
 

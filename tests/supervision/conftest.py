@@ -13,7 +13,7 @@ def supervised(monkeypatch):
     monkeypatch.setattr(attempts, "SHUTDOWN_SECONDS", 0.05)
     monkeypatch.setattr(attempts, "FIRST_RETRY_SECONDS", 0.01)
     yield
-    solvers = [each for each in misbehaving.marked() if "monitor.main" not in str(each.cmdline())]
+    solvers = misbehaving.marked(lambda command: "monitor.main" not in str(command))
     close_supervisors()
     assert not misbehaving.survivors()
     assert not solvers

@@ -65,7 +65,7 @@ def send(processes, number):
 
 def supervisors():
     """The guard, then the process that it guards."""
-    found = [process for process in marked() if "monitor.main" in str(process.cmdline())]
+    found = marked(lambda command: "monitor.main" in str(command))
     return sorted(found, key=lambda process: process.parent() in found)
 
 
@@ -88,7 +88,7 @@ def test_nothing_outlives_a_signal_to_our_process_group(tmp_path, kind, number):
 def test_a_fork_of_ours_does_not_keep_solvers_alive(tmp_path):
     with start_owner(tmp_path, "command, with a fork that holds our pipes") as owner:
         owner.kill()
-        assert not survivors(lambda: [each for each in marked() if "-I" in each.cmdline()])
+        assert not survivors(lambda: marked(lambda command: "-I" in command))
     assert not survivors()
 
 
