@@ -7,8 +7,8 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from types import FrameType
 
+from smac_racing.cli.stopping import Stopped, stoppable
 from smac_racing.errors import InputError, JobError
 
 COMMANDS = {
@@ -39,10 +39,6 @@ commands:
   smac-racing --scenario-file demo/scenario.txt"""
 
 
-class Terminated(KeyboardInterrupt):
-    """SIGTERM or SIGHUP, which stop a job as Ctrl-C does."""
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     if words[:1] == ["--version"]:
@@ -65,7 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt as stop:
         print("\nStopped. Finished runs are kept: repeat the command to resume.", file=sys.stderr)
-        return 128 + (stop.args[0] if isinstance(stop, Terminated) else signal.SIGINT)
+        return 128 + (stop.args[0] if isinstance(stop, Stopped) else signal.SIGINT)
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
@@ -78,14 +74,7 @@ def _dispatch(words: list[str]) -> int:
         raise InputError(f"there is no command named {name!r}", remedy=remedy)
     from smac_racing.cli.progress import messages_on_stderr
 
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is signal.SIG_DFL:  # nohup has its say
-            signal.signal(number, _terminate)
-    with messages_on_stderr():
+    with stoppable(), messages_on_stderr():
         code: int = import_module(f"smac_racing.cli.{name}").main(words)
     sys.stdout.flush()
     return code
-
-
-def _terminate(number: int, frame: FrameType | None) -> None:
-    raise Terminated(number)
