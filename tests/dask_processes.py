@@ -120,7 +120,9 @@ HOLD = f"""\
 import json, os
 try:
     phase = json.load(open("../out/status.json"))["phase"]
-    if len(open("calls.log").readlines()) >= int(open("hold-" + phase).read()):
+    # A run made ahead of the race may be cancelled, even once the test has begun.
+    needed = dict(select=instance == "toy/i-40", test=instance == "toy/i-100").get(phase, True)
+    if needed and len(open("calls.log").readlines()) >= int(open("hold-" + phase).read()):
         os.rename("hold-" + phase, "taken-" + phase)
         open("taken-" + phase, "w").write(json.dumps([os.environ.get("{NAME}"), os.getpid()]))
         os.rename("taken-" + phase, "held-" + phase)
