@@ -88,6 +88,10 @@ class Settings:
         if self.alpha is not None and not 0 < self.alpha < 1:
             raise InputError(f"alpha must lie between 0 and 1, not {self.alpha}")
 
+    def usual_runs(self, slots: int) -> int:
+        """The number of configurator runs where none is stated."""
+        return max(2, slots, len(self.configurators))
+
 
 def _require_positive(**numbers: float | None) -> None:
     for name, number in numbers.items():

@@ -54,6 +54,7 @@ def _write_for_aclib(scenario: Scenario, result: Result, folder: Path) -> None:
     from smac_racing.execution.journal import writing
     from smac_racing.execution.store import Store
     from smac_racing.protocol.configure import stored_trajectory
+    from smac_racing.protocol.outlook import SMAC2_VALIDATIONS
     from smac_racing.protocol.progress import searches_of
     from smac_racing.search import Incumbent
 
@@ -63,7 +64,7 @@ def _write_for_aclib(scenario: Scenario, result: Result, folder: Path) -> None:
     search = next((each for each in searches if each["name"] in runs), searches[0])
     steps = stored_trajectory(space, search) or [Incumbent(space.default, 0.0, 0.0, 0.0, 0)]
     # After one SMAC2 run, the trajectory is that run's whatever the test says.
-    single = result.validation in ("true", "false") and result.winner not in result.disqualified
+    single = result.validation in SMAC2_VALIDATIONS and result.winner not in result.disqualified
     answer = result.candidates[result.winner] if single else result.best or space.default
     if steps[-1].config != answer:
         steps.append(steps[-1]._replace(config=answer))

@@ -137,7 +137,7 @@ def open_job(
         with open_pool(workers, station, subject.lacks()) as pool:
             seed, runs = settings.seed or 0, settings.runs
             if runs is None and settings.total_budget is None:
-                runs = max(2, 0 if kind == "race" else pool.size(), len(settings.configurators))
+                runs = settings.usual_runs(0 if kind == "race" else pool.size())
             if kind or not stored:
                 inputs = stored.get("inputs") or identity.fingerprints(subject, seed)
                 files = {"inputs": inputs, "outputs": stored.get("outputs")}

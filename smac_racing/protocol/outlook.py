@@ -59,7 +59,7 @@ def outlook(problem: Problem, settings: Settings, slots: int, candidates: int = 
     name = settings.validation or DEFAULT_VALIDATION
     validation = None if name in SMAC2_VALIDATIONS else registry.validation(name)
     limited = with_a_limit(settings)
-    runs = 1 if validation is None else settings.runs or max(2, slots, len(settings.configurators))
+    runs = 1 if validation is None else settings.runs or settings.usual_runs(slots)
     ceiling = _Ceiling(problem, limited, validation, runs, candidates)
     lines = [_sets_line(problem, split=bool(validation) and not candidates), _cutoffs_line(ceiling)]
     if not candidates:
