@@ -20,10 +20,9 @@ from smac_racing.execution.cluster import Workers, open_pool
 from smac_racing.execution.pool import InlinePool, Pool, Station
 from smac_racing.execution.store import Store
 from smac_racing.objective import Objective
-from smac_racing.problem import Features, Problem, Settings
+from smac_racing.problem import DEFAULT_VALIDATION, Features, Problem, Settings
 from smac_racing.protocol.direct import race_directly
 from smac_racing.protocol.job import run_job
-from smac_racing.protocol.outlook import DEFAULT_VALIDATION
 from smac_racing.protocol.result import Result
 from smac_racing.protocol.subject import Subject
 from smac_racing.runs import Config, Instance, Target
@@ -104,6 +103,7 @@ def tune(
     configurator: str = "smac",
     options: Mapping[str, object] | None = None,
     interleave: bool | None = None,
+    refine: bool | None = None,
     earlier_incumbents: bool = True,
     validation: str | bool = DEFAULT_VALIDATION,
     alpha: float | None = None,
@@ -145,6 +145,7 @@ def tune(
         test_cutoff=test_cutoff,
         validation_budget=validation_budget,
         interleave=interleave,
+        refine=refine,
         earlier_incumbents=earlier_incumbents,
     )
     subject = Subject.of_python(

@@ -28,11 +28,14 @@ class Objective:
     penalty: float = 10.0
     crash_cost: float = 2147483647.0  # for a failure that no cutoff puts a price on
     cutoff_length: float = math.inf
+    startup_seconds: float = 0.0  # charged for each run beside its runtime; no part of its cost
 
     def __post_init__(self) -> None:
         if self.name not in ("runtime", "runlength", "quality"):
             remedy = "Use runtime, runlength or quality"
             raise InputError(f"there is no objective named {self.name!r}", remedy=remedy)
+        if not 0 <= self.startup_seconds < math.inf:
+            raise InputError(f"the start-up time must be 0 or more, not {self.startup_seconds}")
 
     @property
     def cappable(self) -> bool:
@@ -48,6 +51,7 @@ class Objective:
         """Score an outcome as if its run had been stopped at `cap`, which is at most `cutoff`."""
         runtime = outcome.runtime
         seconds = min(runtime if 0 < runtime < math.inf else UNTIMED_RUN_SECONDS, cap)
+        seconds += self.startup_seconds
         solved = outcome.status is Status.SOLVED
         if self.name == "quality":
             scored = solved or outcome.status is Status.TIMEOUT

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
     from smac_racing.space import Space
 
+DEFAULT_VALIDATION = "te-cri"
+
 
 @dataclass(frozen=True)
 class Features:
@@ -74,6 +76,7 @@ class Settings:
     validation_budget: float | None = None  # CPU seconds
     earlier_incumbents: bool = True
     interleave: bool | None = None
+    refine: bool | None = None
 
     def __post_init__(self) -> None:
         _require_positive(
@@ -87,6 +90,13 @@ class Settings:
             raise InputError(f"the seed must not be negative, not {self.seed}")
         if self.alpha is not None and not 0 < self.alpha < 1:
             raise InputError(f"alpha must lie between 0 and 1, not {self.alpha}")
+
+    def refines(self, objective: Objective) -> bool:
+        """Unasked, only where the split of the CPU is ours and no paper's protocol is named."""
+        if self.refine is not None:
+            return self.refine
+        ours = self.validation in (None, DEFAULT_VALIDATION) and self.total_budget is not None
+        return ours and objective.cappable
 
     def usual_runs(self, slots: int) -> int:
         """The number of configurator runs where none is stated."""

@@ -119,17 +119,7 @@ class Search:
             self.trajectory.append(step)
 
     def pairs(self) -> Iterator[tuple[str, int]]:
-        """(instance, seed) pairs in shuffled rounds; one round if the target is deterministic."""
-        rng = np.random.default_rng([self.seed, 0])
-        for lap in range(1) if self.deterministic else count():
-            for index in rng.permutation(len(self.instances)):
-                instance = self.instances[index]
-                if lap < len(instance.seeds):
-                    yield instance.name, instance.seeds[lap]
-                elif self.deterministic:
-                    yield instance.name, DETERMINISTIC_SEED
-                else:
-                    yield instance.name, int(rng.integers(1, SEED_LIMIT))
+        return shuffled_pairs(self.instances, self.seed, deterministic=self.deterministic)
 
     def complete(self, configurator: Configurator) -> list[Incumbent]:
         """Run a configurator to the end of the budget, and return its trajectory."""
@@ -137,3 +127,19 @@ class Search:
         with suppress(SearchOver):
             configurator(self)
         return self.trajectory
+
+
+def shuffled_pairs(
+    instances: Sequence[Instance], seed: int, *, deterministic: bool
+) -> Iterator[tuple[str, int]]:
+    """(instance, seed) pairs in shuffled rounds; one round if the target is deterministic."""
+    rng = np.random.default_rng([seed, 0])
+    for lap in range(1) if deterministic else count():
+        for index in rng.permutation(len(instances)):
+            instance = instances[index]
+            if lap < len(instance.seeds):
+                yield instance.name, instance.seeds[lap]
+            elif deterministic:
+                yield instance.name, DETERMINISTIC_SEED
+            else:
+                yield instance.name, int(rng.integers(1, SEED_LIMIT))

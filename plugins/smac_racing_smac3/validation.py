@@ -18,9 +18,8 @@ from smac_racing.aclib.instances import read_instances
 from smac_racing.api import job_folder, workers_of
 from smac_racing.errors import InputError
 from smac_racing.execution.store import Store
-from smac_racing.problem import Settings
+from smac_racing.problem import DEFAULT_VALIDATION, Settings
 from smac_racing.protocol.job import race_job
-from smac_racing.protocol.outlook import DEFAULT_VALIDATION
 from smac_racing.protocol.result import Result
 from smac_racing.runs import Config
 from smac_racing.space import Space

@@ -119,6 +119,7 @@ class Entries:
             validation_budget=self.get("validation_budget"),
             earlier_incumbents=self.get("earlier_incumbents", Settings.earlier_incumbents),
             interleave=self.get("interleave"),
+            refine=self.get("refine"),
         )
 
 

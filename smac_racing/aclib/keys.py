@@ -85,6 +85,8 @@ GROUPS: dict[str, tuple[Key, ...]] = {
             "numberOfRunsLimit numRunsLimit totalNumRunsLimit ta_run_limit"),
         Key("validation_budget", v.limit, "SECONDS", "the CPU time of the race"),
         Key("total_budget", v.finite_limit, "SECONDS", "the CPU time of the whole job"),
+        Key("startup_time", v.at_least_zero, "SECONDS",
+            "what budgets are charged for each run beside its runtime (default: 0)"),
     ),
     "method": (
         Key("validation", v.protocol, "NAME",
@@ -97,6 +99,8 @@ GROUPS: dict[str, tuple[Key, ...]] = {
         Key("earlier_incumbents", v.boolean, "BOOL",
             "add earlier incumbents when final ones are few (default: true)"),
         Key("interleave", v.boolean, "BOOL", "race while the configurators still search"),
+        Key("refine", v.boolean, "BOOL",
+            "improve the best candidate before the race (default: with total_budget)"),
         Key("cli_cores", _COUNT, "N", "workers, unless --workers is given",
             "cores numConcurrentAlgoExecs maxConcurrentAlgoExecs numberOfConcurrentAlgoExecs"),
     ),

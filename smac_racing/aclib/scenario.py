@@ -150,6 +150,7 @@ def objective_of(entries: Entries) -> Objective:
         penalty,
         entries.get("cost_for_crash", Objective().crash_cost),
         entries.get("cutoff_length", math.inf),
+        entries.get("startup_time", 0.0),
     )
 
 

@@ -39,7 +39,7 @@ class StoredJob:
         self.facts: dict[str, Any] = self.store.job()
         self.status: dict[str, Any] = self.store.read("status.json") or {}
         self.plan: dict[str, Any] = self.store.read("plan.json") or {}
-        stated = self.facts["objective"].items()
+        stated = (self.facts["objective"] | {"startup_seconds": None}).items()  # shown nowhere
         self.objective = Objective(**{key: value for key, value in stated if value is not None})
         content = self.store.read("result.json")
         result = Result.from_dict(content) if content else None

@@ -25,7 +25,8 @@ from smac_racing.problem import Problem, Settings
 from smac_racing.protocol.calibrate import Plan, longest_cutoff
 from smac_racing.protocol.context import Job, Pair
 from smac_racing.protocol.identity import restored
-from smac_racing.protocol.outlook import FEWEST_STAGES, FEWEST_TEST_RUNS, duration
+from smac_racing.protocol.outlook import FEWEST_TEST_RUNS, duration
+from smac_racing.protocol.select import FEWEST_STAGES
 from smac_racing.protocol.subject import all_instances
 from smac_racing.race.protocols import InstanceSet, Validation
 from smac_racing.runs import Config

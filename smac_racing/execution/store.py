@@ -20,6 +20,7 @@ LOCK_PATIENCE_SECONDS = 0.5  # `in_use` holds the lock for a moment
 OUR_NAMES = (
     *("result.json", "runs.csv", "configurations.csv", "report.html", "importance.json"),
     *("split.json", "plan.json", "status.json", "features.npz", "journals", "trajectories"),
+    "refinements",
 )
 
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from smac_racing.model.challengers import RandomChallengers
-from smac_racing.model.forest import Marginal, normal_tail
+from smac_racing.model.forest import Marginal
+from smac_racing.model.normal import normal_tail
 from smac_racing.model.surface import MOST_RUNS, CostModel
 
 if TYPE_CHECKING:

@@ -13,12 +13,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from smac_racing.model import trees as loops
+from smac_racing.model.normal import mean_above
 from smac_racing.model.trees import LEAF, Flags, Floats, Integers
 
 __all__ = ["LEAF", "Forest", "Marginal", "fit_forest", "log_costs"]
 
 IMPUTATION_ROUNDS = 3
-_erfc = np.vectorize(math.erfc, otypes=[float])
 
 
 @dataclass(frozen=True)
@@ -144,21 +144,14 @@ def log_costs(costs: ArrayLike) -> Floats:
     return np.log(np.where(values > 0, values, positive.min() / 2 if positive.size else 1.0))
 
 
-def normal_tail(z: Floats) -> tuple[Floats, Floats]:
-    """The standard normal distribution's density at `z`, and its mass above `z`."""
-    return np.exp(-0.5 * z * z) / math.sqrt(2 * math.pi), 0.5 * _erfc(z / math.sqrt(2))
-
-
 def _imputed(bounds: Floats, censored: Flags, expected: Floats, ceiling: Floats) -> Floats:
     """Replace each bound by the mean, above it, of the normal distribution that is expected."""
     mean = expected.mean(axis=1)
     # Trees that all learnt the same bound agree, so their spread alone would understate the doubt.
     doubt = 0.5 * np.mean((bounds - mean) ** 2) + 0.125 * bounds.var()
     spread = np.sqrt(expected[censored].var(axis=1) + doubt) + 1e-12
-    z = np.clip((bounds - mean)[censored] / spread, -30, 30)
-    density, mass = normal_tail(z)
     filled = bounds.copy()
-    filled[censored] = np.maximum(mean[censored] + spread * density / mass, bounds[censored])
+    filled[censored] = mean_above(bounds[censored], mean[censored], spread)
     return np.maximum(bounds, np.minimum(filled, ceiling))
 
 

@@ -14,8 +14,10 @@ from smac_racing.protocol.split import EASY_RUNS_A_BUDGET
 from smac_racing.search import Budget
 
 UNSTATED = Budget(runs=1000)
-VALIDATION_SHARE = 0.2  # of a total budget
+# Shares of a total budget. A job that refines gives that phase what the others leave.
+VALIDATION_SHARE, VALIDATION_SHARE_REFINING = 0.2, 0.08
 LEAST_CONFIGURE_SHARE = 0.25  # however dear calibration was
+FEWEST_RUNS_TO_REFINE = 200  # easy runs of the default that a total budget must afford
 MOST_RUNS = 25
 
 
@@ -23,6 +25,7 @@ class Allowance(NamedTuple):
     runs: int
     budget: Budget  # of each run
     validation_seconds: float | None
+    refines: bool
 
 
 def with_a_limit(settings: Settings) -> Settings:
@@ -34,15 +37,42 @@ def with_a_limit(settings: Settings) -> Settings:
 def allot(job: Job, plan: Plan) -> Allowance:
     """With a total budget, as many runs as can each afford the paper's thousand easy runs."""
     settings = job.settings
-    if settings.total_budget is None:
-        assert settings.runs is not None
-        return Allowance(settings.runs, settings.budget, settings.validation_budget)
     total, validation = settings.total_budget, settings.validation_budget
-    validation = VALIDATION_SHARE * total if validation is None else validation
-    left = total - validation - job.cpu_seconds.get("calibrate", 0.0)
-    left = max(left, LEAST_CONFIGURE_SHARE * total)
+    refines = settings.refines(job.problem.objective)
+    if total is None:
+        assert settings.runs is not None
+        return Allowance(settings.runs, settings.budget, validation, refines)
     timed = [plan.runtimes[name] for name in plan.easy if name in plan.runtimes]
-    affordable = left / (EASY_RUNS_A_BUDGET * statistics.fmean(timed)) if timed else 0
-    fewest = max(2, len(settings.configurators))
-    runs = settings.runs or max(fewest, min(MOST_RUNS, math.floor(affordable)))
-    return Allowance(runs, replace(settings.budget, cpu_seconds=left / runs), validation)
+    easy_run = statistics.fmean(timed) if timed else math.inf
+    easy_run += job.problem.objective.startup_seconds
+    refines = refines and bool(settings.refine or total >= FEWEST_RUNS_TO_REFINE * easy_run)
+    seconds = LEAST_CONFIGURE_SHARE * total
+    if not refines:
+        validation = VALIDATION_SHARE * total if validation is None else validation
+        seconds = max(seconds, total - validation - job.cpu_seconds.get("calibrate", 0.0))
+    affordable = math.floor(seconds / (EASY_RUNS_A_BUDGET * easy_run))
+    fewest = max(1 if refines else 2, len(settings.configurators))
+    runs = settings.runs or max(fewest, min(MOST_RUNS, affordable))
+    return Allowance(
+        runs, replace(settings.budget, cpu_seconds=seconds / runs), validation, refines
+    )
+
+
+def left_to_refine(job: Job) -> float:
+    """Without a total budget, as much as the configurator runs have spent."""
+    total, validation = job.settings.total_budget, job.settings.validation_budget
+    if total is None:
+        return job.cpu_seconds["configure"]
+    return max(0.0, _unspent(job) - min(VALIDATION_SHARE_REFINING * total, validation or math.inf))
+
+
+def left_to_race(job: Job, allowance: Allowance) -> float | None:
+    """What refinement has not used goes to the race."""
+    total, stated = job.settings.total_budget, allowance.validation_seconds
+    if total is None or not allowance.refines:
+        return stated
+    return min(max(_unspent(job), VALIDATION_SHARE_REFINING * total), stated or math.inf)
+
+
+def _unspent(job: Job) -> float:
+    return (job.settings.total_budget or math.inf) - sum(job.cpu_seconds.values())

@@ -21,6 +21,7 @@ ALWAYS_CALIBRATED = 60
 MOST_CALIBRATED = 1000
 ROUND = 20  # at most; fixed, so that the sample does not depend on the number of workers
 CALIBRATION_SHARE = 0.1  # of a total budget
+REFINING_SHARE = 0.4  # of that share, where calibration only orders two short races
 LONGEST_CUTOFF = 10  # derived cutoffs, in multiples of cutoff_time
 VALIDATION_HEADROOM = 3  # times the default's slowest run
 TEST_HEADROOM = 10  # for a test list of unknown, greater difficulty
@@ -139,7 +140,8 @@ def sample_limits(problem: Problem, settings: Settings) -> tuple[int, int, float
     if settings.total_budget is not None:
         seconds = CALIBRATION_SHARE * settings.total_budget
         if problem.intermediate and problem.test:  # no set has to come out of the sample
-            return FIRST_RUNS, MOST_INTERMEDIATE, seconds
+            share = REFINING_SHARE if settings.refines(problem.objective) else 1
+            return FIRST_RUNS, MOST_INTERMEDIATE, share * seconds
         return ENOUGH, MOST_INTERMEDIATE if problem.intermediate else MOST_CALIBRATED, seconds
     if problem.intermediate:
         return MOST_INTERMEDIATE, MOST_INTERMEDIATE, math.inf
@@ -179,9 +181,12 @@ def _time(job: Job, order: Sequence[str], cutoff: float) -> dict[str, float]:
         runner.on_progress = job.progress.advance
         pairs = job.pairs("calibrate", order)
         costs = runner.costs([runner.request(job.problem.space.default, *pair) for pair in pairs])
-    failure = job.problem.objective.failure(cutoff)
+    objective = job.problem.objective
+    failure = objective.failure(cutoff)
     return {
-        name: cost.seconds if cost.solved or cost.value != failure else math.inf
+        name: cost.seconds - objective.startup_seconds
+        if cost.solved or cost.value != failure
+        else math.inf
         for name, cost in zip(order, costs, strict=True)
     }
 
@@ -191,6 +196,7 @@ def _sample(job: Job, order: Sequence[str], cutoff: float) -> dict[str, float]:
     runtimes = _time(job, order[:least], cutoff)
     while (done := len(runtimes)) < min(most, len(order)):
         typical = statistics.fmean(min(time, cutoff) for time in runtimes.values())
+        typical += job.problem.objective.startup_seconds
         affordable = (seconds - job.cpu_seconds["calibrate"]) / typical
         if not affordable >= 1:
             break

@@ -10,6 +10,7 @@ from smac_racing.execution.timing import Tally
 from smac_racing.protocol.configure import Candidate, SearchResult
 from smac_racing.protocol.context import Job
 from smac_racing.protocol.export import write_result, write_tables
+from smac_racing.protocol.refinement import Refinement
 from smac_racing.protocol.result import DEFAULT, Result, recommend
 from smac_racing.protocol.select import Selection
 from smac_racing.protocol.verdict import Comparison
@@ -24,6 +25,7 @@ def conclude(
     candidates: Sequence[Candidate],
     selection: Selection,
     test: Comparison,
+    refinement: Refinement | None = None,
 ) -> Result:
     default = Candidate(DEFAULT, job.problem.space.default)
     winner = selection.winner or default
@@ -31,7 +33,7 @@ def conclude(
     disqualified = _disqualified(job, [default, *candidates])
     wrong = job.referee.offence(winner.id) is not None, job.referee.offence(default.id) is not None
     _note_disputes(job)
-    job.charge("configure", sum(search.cpu_seconds for search in searches))
+    phases = (*PHASES[:2], "refine", *PHASES[2:]) if refinement else PHASES
     result = Result(
         validation=validation,
         seed=job.seed,
@@ -48,9 +50,10 @@ def conclude(
         disqualified=disqualified,
         unsettled=sorted(job.referee.unsettled),
         stages=selection.stages,
-        cpu_seconds=dict.fromkeys(PHASES, 0.0) | job.cpu_seconds,
+        cpu_seconds={phase: job.cpu_seconds.get(phase, 0.0) for phase in phases},
+        refinement=refinement and refinement.facts,
         notes=job.notes,
-        measured=_measured(job, searches),
+        measured=_measured(job, searches, refinement),
     )
     write_result(job.store, result)
     write_tables(job.store, result, job.problem.space.names)
@@ -86,7 +89,9 @@ def _note_disputes(job: Job) -> None:
         )
 
 
-def _measured(job: Job, searches: Sequence[SearchResult]) -> dict[str, Any]:
+def _measured(
+    job: Job, searches: Sequence[SearchResult], refinement: Refinement | None
+) -> dict[str, Any]:
     target = job.subject.target
     solver = target.solver if isinstance(target, CommandTarget) else None
     tally = Tally(wall_time=bool(solver and solver.wall_time))
@@ -94,7 +99,9 @@ def _measured(job: Job, searches: Sequence[SearchResult]) -> dict[str, Any]:
         tally.add(record.outcome)
     timed_by_wrapper = solver and job.problem.objective.name == "runtime"
     return {
-        "configurator_seconds": sum(search.own_cpu_seconds for search in searches),
+        "configurator_seconds": sum(
+            each.own_cpu_seconds for each in (*searches, refinement) if each
+        ),
         "wasted_seconds": job.wasted_seconds,
         "stored_runs": tally.runs,
         "stored_cpu_seconds": tally.cpu_seconds,

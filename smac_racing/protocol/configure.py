@@ -12,9 +12,8 @@ from typing import Any
 
 from smac_racing.execution.journal import config_id
 from smac_racing.execution.pool import Slot
-from smac_racing.execution.referee import Claim, Offence
 from smac_racing.protocol.calibrate import Plan
-from smac_racing.protocol.context import Job, derived_seed
+from smac_racing.protocol.context import Job, adopt_rulings, derived_seed
 from smac_racing.protocol.identity import restored
 from smac_racing.protocol.searching import Order, carry_out
 from smac_racing.runs import Config
@@ -158,11 +157,7 @@ def _next_for(slot: Slot, waiting: deque[Order], homes: dict[str, str], job: Job
 
 
 def _accept(job: Job, order: Order, content: dict[str, Any]) -> SearchResult:
-    for claim in content["claims"]:
-        job.referee.hear(Claim(*claim))
-    for key, offence in content["offences"].items():
-        job.referee.convict(key, Offence(**offence))
-    job.referee.unsettled.update(content["unsettled"])
+    adopt_rulings(job.referee, content)
     spent = content["runs"], content["cpu_seconds"], content["own_cpu_seconds"]
     return SearchResult(order, stored_trajectory(job.problem.space, content), *spent)
 

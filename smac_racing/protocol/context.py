@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from smac_racing.aclib.instances import known_answer
 from smac_racing.execution.cluster import Workers, open_pool
 from smac_racing.execution.journal import config_id, digest
 from smac_racing.execution.pool import Pool, Station
-from smac_racing.execution.referee import Referee
+from smac_racing.execution.referee import Claim, Offence, Referee
 from smac_racing.execution.runner import Runner
 from smac_racing.execution.store import Store
 from smac_racing.problem import Problem, Settings
 from smac_racing.protocol import identity
 from smac_racing.protocol.progress import Progress
 from smac_racing.protocol.subject import Subject, all_instances
-from smac_racing.runs import Instance
+from smac_racing.runs import Config, Instance
 from smac_racing.search import DETERMINISTIC_SEED, SEED_LIMIT
 
 log = logging.getLogger(__name__)
@@ -35,10 +36,30 @@ def derived_seed(*labels: object) -> int:
     return int(digest(repr(labels).encode()), 16) % (SEED_LIMIT - 1) + 1
 
 
-def new_referee(problem: Problem) -> Referee:
+def new_referee(problem: Problem, claims: Iterable[Claim] = ()) -> Referee:
     answers = ((each.name, known_answer(each)) for each in all_instances(problem))
     known = {name: answer for name, answer in answers if answer is not None}
-    return Referee(config_id(problem.space.default), known, problem.answer_tolerance)
+    referee = Referee(config_id(problem.space.default), known, problem.answer_tolerance)
+    for claim in claims:
+        referee.hear(claim)
+    return referee
+
+
+def rulings(referee: Referee, witnesses: Iterable[Config]) -> dict[str, Any]:
+    """What a finished search stores of its own referee, with the claims of these configurations."""
+    return {
+        "claims": referee.claims(map(config_id, witnesses)),
+        "offences": {key: offence._asdict() for key, offence in referee.offenders().items()},
+        "unsettled": sorted(referee.unsettled),
+    }
+
+
+def adopt_rulings(referee: Referee, content: Mapping[str, Any]) -> None:
+    for claim in content["claims"]:
+        referee.hear(Claim(*claim))
+    for key, offence in content["offences"].items():
+        referee.convict(key, Offence(**offence))
+    referee.unsettled.update(content["unsettled"])
 
 
 @dataclass
@@ -131,7 +152,7 @@ def open_job(
         if stored := identity.stored_job(store) or {}:
             log.info(f"Continuing the job in {folder}; its stored runs are reused.")
         else:
-            store.discard("split.json", "trajectories", "features.npz")
+            store.discard("split.json", "trajectories", "refinements", "features.npz")
         default_id = config_id(subject.problem.space.default)
         station = Station(subject.target, store, subject.problem, default_id=default_id)
         with open_pool(workers, station, subject.lacks()) as pool:
@@ -141,6 +162,8 @@ def open_job(
             if kind or not stored:
                 inputs = stored.get("inputs") or identity.fingerprints(subject, seed)
                 files = {"inputs": inputs, "outputs": stored.get("outputs")}
-                identity.record_job(store, subject, kind=kind, seed=seed, runs=runs, **files)
+                refines = settings.refines(subject.problem.objective)
+                facts = {"kind": kind, "seed": seed, "runs": runs, "refines": refines}
+                identity.record_job(store, subject, **facts, **files)
             settings, referee = replace(settings, runs=runs), new_referee(subject.problem)
             yield Job(subject, settings, seed, store, pool, referee, Progress(store))

@@ -46,6 +46,7 @@ def fingerprints(subject: Subject, seed: int) -> dict[str, Any]:
         "run_obj": problem.objective.name,
         "overall_obj": float(problem.objective.penalty),
         "cost_for_crash": float(problem.objective.crash_cost),
+        "startup_time": problem.objective.startup_seconds or None,
         "deterministic": problem.deterministic,
         "initial_incumbent": problem.initial and config_key(problem.initial),
         "answer_tolerance": problem.answer_tolerance,
@@ -66,6 +67,8 @@ def resumed(subject: Subject, settings: Settings, store: Store, kind: str | None
     seed = stored.get("seed", 0) if settings.seed is None else settings.seed
     if stored:
         _refuse_changes(store, stored, fingerprints(subject, seed), kind)
+        if settings.refine is None and "refines" not in stored:  # version 0.1 had no such phase
+            settings = replace(settings, refine=False)
     return replace(settings, seed=seed, runs=settings.runs or (store.job() or {}).get("runs"))
 
 

@@ -8,13 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from smac_racing import registry
 from smac_racing.protocol.calibrate import Plan
 from smac_racing.protocol.configure import Candidate, SearchResult, configure
 from smac_racing.protocol.context import Job
-from smac_racing.protocol.outlook import DEFAULT_VALIDATION, FEWEST_STAGES
 from smac_racing.protocol.searching import Order
-from smac_racing.protocol.select import Selector
+from smac_racing.protocol.select import heat
 
 log = logging.getLogger(__name__)
 
@@ -49,16 +47,7 @@ def _behind(job: Job, plan: Plan, searches: Sequence[SearchResult], seconds: flo
         for search in searches
         if search.trajectory
     ]
-    pairs = job.pairs("select", plan.intermediate, FEWEST_STAGES)
-    with job.runner("select", plan.validation_cutoff) as runner:
-        selection = Selector(
-            runner=runner,
-            validation=registry.validation(DEFAULT_VALIDATION),
-            pairs=pairs,
-            difficulty=plan.difficulty(pairs),
-            seed=job.seed,
-            budget_seconds=seconds,
-        ).select(incumbents)
+    selection = heat(job, plan, incumbents, seconds, "select")
     if selection.winner is None:
         return []
     leader = np.array(selection.costs[selection.winner.name])

@@ -11,8 +11,8 @@ from pathlib import Path
 from smac_racing import registry
 from smac_racing.errors import InputError
 from smac_racing.execution.cluster import Workers
-from smac_racing.problem import Settings
-from smac_racing.protocol.budgets import allot, with_a_limit
+from smac_racing.problem import DEFAULT_VALIDATION, Settings
+from smac_racing.protocol.budgets import allot, left_to_race, left_to_refine, with_a_limit
 from smac_racing.protocol.calibrate import Plan, calibrate, calibrate_race, whole_training_set
 from smac_racing.protocol.conclude import conclude
 from smac_racing.protocol.configure import (
@@ -25,15 +25,14 @@ from smac_racing.protocol.context import Job, open_job
 from smac_racing.protocol.identity import finite_or_none
 from smac_racing.protocol.interleave import interleave
 from smac_racing.protocol.outlook import (
-    DEFAULT_VALIDATION,
-    FEWEST_STAGES,
     FEWEST_TEST_RUNS,
     SMAC2_VALIDATIONS,
     calibrated,
     check_settings,
 )
+from smac_racing.protocol.refinement import refine
 from smac_racing.protocol.result import DEFAULT, NOT_THE_DEFAULT, Result
-from smac_racing.protocol.select import Selection, Selector
+from smac_racing.protocol.select import FEWEST_STAGES, Selection, Selector
 from smac_racing.protocol.subject import Subject
 from smac_racing.protocol.verdict import Comparison, compare, run_test
 from smac_racing.race.protocols import Validation
@@ -58,12 +57,18 @@ def run_job(subject: Subject, settings: Settings, folder: Path, workers: Workers
 
         wanted = orders(job, plan, validation.trains_on, allowance.runs, allowance.budget)
         searches = interleave(job, plan, wanted) if settings.interleave else configure(job, wanted)
+        job.charge("configure", sum(search.cpu_seconds for search in searches))
         candidates = gather_candidates(job, searches, settings.earlier_incumbents)
 
-        budget = allowance.validation_seconds
+        refinement = None
+        if allowance.refines:
+            refinement = refine(job, plan, candidates, left_to_refine(job))
+            candidates = refinement.finalists
+
+        budget = left_to_race(job, allowance)
         selection = _select(job, plan, validation, candidates, budget, FEWEST_STAGES)
         test = _test(job, plan, selection)
-        return conclude(job, validation.name, searches, candidates, selection, test)
+        return conclude(job, validation.name, searches, candidates, selection, test, refinement)
 
 
 def race_job(
@@ -118,6 +123,7 @@ def _single_run(subject: Subject, settings: Settings, folder: Path, workers: Wor
         if settings.total_budget is not None:
             budget = replace(budget, cpu_seconds=settings.total_budget)
         searches = configure(job, orders(job, plan, "all", 1, budget))
+        job.charge("configure", searches[0].cpu_seconds)
         candidates = gather_candidates(job, searches, earlier=False)
         selection = Selection(candidates[0] if candidates else None, "no race")
         test = _test(job, plan, selection) if settings.validation == "true" else Comparison()

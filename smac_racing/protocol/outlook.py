@@ -8,18 +8,17 @@ from dataclasses import dataclass
 
 from smac_racing import registry
 from smac_racing.errors import InputError
-from smac_racing.problem import Problem, Settings
+from smac_racing.problem import DEFAULT_VALIDATION, Problem, Settings
 from smac_racing.protocol import calibrate
 from smac_racing.protocol.budgets import MOST_RUNS, Allowance, with_a_limit
 from smac_racing.protocol.calibrate import Plan
 from smac_racing.protocol.configure import ENOUGH_CANDIDATES
+from smac_racing.protocol.select import FEWEST_STAGES
 from smac_racing.protocol.split import HELD_OUT_SHARE, MOST_INTERMEDIATE
 from smac_racing.race.protocols import Validation
 from smac_racing.search import Budget
 
-DEFAULT_VALIDATION = "te-cri"
 SMAC2_VALIDATIONS = ("true", "false")
-FEWEST_STAGES = 20
 FEWEST_TEST_RUNS = 8
 
 Work = tuple[int, float]
@@ -42,6 +41,10 @@ def check_settings(problem: Problem, settings: Settings) -> list[str]:
     if settings.runs and settings.runs < len(settings.configurators):
         count = len(settings.configurators)
         raise InputError(f"{count} configurators need at least {count} runs, not {settings.runs}")
+    if settings.refine and not problem.objective.cappable:
+        raise InputError("refine needs the objective runtime", remedy="Leave it out")
+    if settings.refine and settings.validation in SMAC2_VALIDATIONS:
+        raise InputError(f"refine needs a race, and --validation {settings.validation} has none")
     for option in settings.options:
         owner = option.partition(".")[0]
         if not any(owner in (name, name.partition("-")[0]) for name in settings.configurators):
@@ -66,6 +69,8 @@ def outlook(problem: Problem, settings: Settings, slots: int, candidates: int = 
         lines += _configure_lines(problem, limited, runs)
         if limited is not settings:
             lines.append("  No budget is stated; set tunerTimeout or total_budget to choose one.")
+        if settings.refines(problem.objective):
+            lines.append("Refine: the best candidate, on easy and then on intermediate instances")
     if validation is None:
         test = "its incumbent is tested" if name == "true" else "no test"
         lines.append(f"Select: none. `--validation {name}` has SMAC2's meaning: one run; {test}")
@@ -215,11 +220,12 @@ class _Ceiling:
         cutoff = self.validation_cutoff if on_intermediate else self.problem.cutoff
         if settings.total_budget is not None:  # the job chooses the runs
             fewest, most = (
-                (settings.runs or 2, settings.runs or MOST_RUNS) if validation else (1, 1)
+                (settings.runs or 1, settings.runs or MOST_RUNS) if validation else (1, 1)
             )
             return [(fewest, settings.total_budget / fewest), (most, cutoff)]
         seconds = min(budget.cpu_seconds, budget.wall_seconds) + cutoff
-        return [(self.runs, min(seconds, budget.runs * cutoff))]
+        seconds = min(seconds, budget.runs * cutoff)
+        return [(self.runs, seconds), (self.runs * bool(settings.refine), seconds)]
 
     def _select(self) -> list[Work]:
         problem, limit, validation = self.problem, self.settings.validation_budget, self.validation

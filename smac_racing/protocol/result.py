@@ -35,6 +35,7 @@ class Result:
     unsettled: list[str] = field(default_factory=list)
     stages: list[dict[str, Any]] = field(default_factory=list, repr=False)
     cpu_seconds: dict[str, float]
+    refinement: dict[str, Any] | None = field(default=None, repr=False)
     notes: list[str] = field(default_factory=list)
     measured: dict[str, Any] = field(default_factory=dict)
 

@@ -9,12 +9,12 @@ from dataclasses import astuple, dataclass
 from typing import Any
 
 from smac_racing import registry
-from smac_racing.execution.journal import config_id, digest
+from smac_racing.execution.journal import digest
 from smac_racing.execution.pool import HOST, InlinePool, Station
 from smac_racing.execution.referee import Claim
 from smac_racing.execution.runner import Runner
 from smac_racing.problem import Problem
-from smac_racing.protocol.context import new_referee
+from smac_racing.protocol.context import new_referee, rulings
 from smac_racing.protocol.subject import all_instances
 from smac_racing.runs import Config, Outcome, Status
 from smac_racing.search import Budget, Search
@@ -61,9 +61,7 @@ class _Searcher:
         problem: Problem = station.shared
         assert station.store is not None
         self._store, self._order = station.store, order
-        self._referee = new_referee(problem)
-        for claim in order.claims:
-            self._referee.hear(claim)
+        self._referee = new_referee(problem, order.claims)
         self._runner = Runner(
             InlinePool(station),
             order.scope,
@@ -131,12 +129,8 @@ class _Searcher:
             ],
         }
         if finished:
-            incumbents = {config_id(step.config) for step in search.trajectory}
-            default = config_id(search.space.default)
-            offences = self._referee.offenders()
-            content["claims"] = self._referee.claims({default, *incumbents})
-            content["offences"] = {key: offence._asdict() for key, offence in offences.items()}
-            content["unsettled"] = sorted(self._referee.unsettled)
+            incumbents = [step.config for step in search.trajectory]
+            content |= rulings(self._referee, [search.space.default, *incumbents])
         self._store.write(order.file, content)
         self._saved = time.monotonic()
         return content

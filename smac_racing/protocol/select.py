@@ -8,17 +8,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from smac_racing import registry
 from smac_racing.execution.journal import config_id
 from smac_racing.execution.pool import Request
 from smac_racing.execution.runner import Runner
+from smac_racing.problem import DEFAULT_VALIDATION
+from smac_racing.protocol.calibrate import Plan
 from smac_racing.protocol.configure import Candidate
-from smac_racing.protocol.context import Pair
+from smac_racing.protocol.context import Job, Pair
 from smac_racing.race.loop import BUDGET, Batch, Race
 from smac_racing.race.protocols import Validation
 from smac_racing.runs import Config
 
 log = logging.getLogger(__name__)
 
+FEWEST_STAGES = 20
 NOBODY_LEFT = "every candidate gave a wrong answer"
 
 
@@ -129,6 +133,22 @@ class Selector:
             zip((each.name for each in candidates), race.board.costs.tolist(), strict=True)
         )
         return Selection(candidates[race.winner], race.stopped, stages, costs)
+
+
+def heat(
+    job: Job, plan: Plan, candidates: Sequence[Candidate], seconds: float, phase: str
+) -> Selection:
+    """A short race on the intermediate instances, before the one that selects."""
+    pairs = job.pairs("select", plan.intermediate, FEWEST_STAGES)
+    with job.runner(phase, plan.validation_cutoff) as runner:
+        return Selector(
+            runner=runner,
+            validation=registry.validation(DEFAULT_VALIDATION),
+            pairs=pairs,
+            difficulty=plan.difficulty(pairs),
+            seed=job.seed,
+            budget_seconds=seconds,
+        ).select(candidates)
 
 
 def stage_line(stage: dict[str, Any]) -> str:

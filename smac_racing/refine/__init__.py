@@ -1,0 +1,1 @@
+"""Refinement: improves one configuration by experiments that reach the intermediate instances."""

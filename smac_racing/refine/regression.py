@@ -1,0 +1,176 @@
+"""Log runtime as a sum: a term for each block of runs, and an effect for each parameter.
+
+The runs of a block share an instance and a seed, so only their differences are evidence. A
+block's term is its hardness, with which effects may grow or shrink.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from smac_racing.model.normal import mean_above
+from smac_racing.refine.effect import Effect
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from smac_racing.refine.effect import Floats, Levels
+    from smac_racing.space import Space
+
+FIRST_NOISE, FIRST_NOISE_WEIGHT, LEAST_NOISE = 0.3, 4, 0.03
+CAPPED_NOISE_SHARE = 0.3  # of the variance, which an imputed value does not show
+SWEEPS = 3
+AIMED_QUANTILE = 0.8  # of the hardness of the latest set's blocks
+CAUTION = 0.5  # deviations by which a change must seem to help
+BARRING_EVIDENCE = 3.0  # a log likelihood ratio
+
+
+class Block(NamedTuple):
+    intermediate: bool
+    levels: Levels  # a row per run and a column per parameter
+    logs: list[float]  # of the runtime, or of the cap where it did not solve the instance
+    unsolved: list[bool]
+    broken: list[bool]  # by a crash or a wrong answer
+
+
+class Regression:
+    """Its configurations are rows of levels. A row of zeros is the start."""
+
+    def __init__(self, space: Space, start: Floats, rng: np.random.Generator) -> None:
+        self._space, self._rng = space, rng
+        entries = np.where(np.isnan(start), space.defaults, start).tolist()
+        self.effects = [Effect(space, column, entry, rng) for column, entry in enumerate(entries)]
+        self._values = _padded((effect.values for effect in self.effects), math.nan)
+        self._barred = np.isnan(self._values)
+        self._columns = np.arange(len(entries))
+        self._blocks: list[Block] = []
+        self._filled: list[Floats] = []  # each block's logs, with the unsolved runs imputed
+        self.noise = np.full(2, FIRST_NOISE)  # of a run, on easy and on intermediate instances
+        self.aim = 0.0  # the hardness for which configurations are chosen
+
+    def vectors(self, levels: Levels) -> Floats:
+        return self._space.settle(self._values[self._columns, levels])
+
+    def active(self, levels: Levels) -> Levels:
+        """An inactive parameter has no effect."""
+        return np.where(np.isnan(self.vectors(levels)), 0, levels).astype(np.int8)
+
+    def fit(self, new: Iterable[Block]) -> None:
+        for block in new:
+            self._blocks.append(block._replace(levels=self.active(block.levels)))
+            self._filled.append(np.array(block.logs))
+        if not self._blocks:
+            return
+        intermediate, levels, logs, unsolved, broken = map(
+            np.array, zip(*self._blocks, strict=True)
+        )
+        sets, filled = intermediate.astype(np.intp), np.array(self._filled)
+        columns = list(zip(self.effects, np.moveaxis(levels, 2, 0).copy(), strict=True))
+        hardness = (filled - sum(effect.mean(0.0)[own] for effect, own in columns)).mean(axis=1)
+        hardness -= hardness[sets == sets[0]].mean()
+        noise, rows = self.noise[sets][:, None], np.arange(len(sets))[:, None]
+        weights = noise**-2
+
+        def term(effect: Effect, own: Levels) -> Floats:
+            return _centred(effect.mean(hardness)[rows, own])
+
+        freedom = sum(effect.weigh(own, hardness, weights[:, 0]) for effect, own in columns)
+        residuals = _centred(filled) - sum(term(*column) for column in columns)
+        for _ in range(SWEEPS):
+            imputed = np.where(unsolved, mean_above(logs, filled - residuals, noise), logs)
+            residuals, filled = residuals + _centred(imputed - filled), imputed
+            for effect, own in columns:
+                before = term(effect, own)
+                effect.learn(own, hardness, weights * residuals)
+                residuals += before - term(effect, own)
+        for effect in self.effects:
+            effect.rescale()
+        self._filled = list(filled)
+        self._learn_noise(sets, residuals**2 + CAPPED_NOISE_SHARE * unsolved * noise**2, freedom)
+        self._bar(levels, broken)
+        self.aim = float(np.quantile(hardness[sets == sets.max()], AIMED_QUANTILE))
+
+    def best(self, beyond: float = 0.0) -> Levels:
+        """The legal configuration that seems fastest, `beyond` the hardness aimed at."""
+        aim = self.aim + beyond
+        scores = _padded(
+            effect.mean(aim) + CAUTION * effect.deviation(aim) for effect in self.effects
+        )
+        scores[self._barred] = math.inf
+        if not (self._space.conditions or self._space.forbidden):
+            return np.asarray(scores.argmin(axis=1), dtype=np.int8)
+        best = np.zeros(len(scores), dtype=np.int8)
+        # Children first, so that a parent is judged with what it would switch on or off.
+        for column in reversed(range(len(scores))):
+            options = scores[column].argsort(kind="stable")[: (~self._barred[column]).sum()]
+            rows = np.tile(best, (len(options), 1))
+            rows[:, column] = options
+            vectors = self.vectors(rows)
+            totals = np.where(np.isnan(vectors), 0.0, scores[self._columns, rows]).sum(axis=1)
+            best = rows[np.where(self._space.allowed(vectors), totals, math.inf).argmin()]
+        return best
+
+    def variants(self, centre: Levels, count: int, changes: float) -> Levels:
+        """Legal rows that each make the most promising changes under one draw of the effects."""
+        shape = count, len(centre)
+        gains, choices = np.empty(shape), np.empty(shape, dtype=np.int8)
+        for column, effect in enumerate(self.effects):
+            drawn = effect.draws(self.aim, count, self._rng)
+            drawn = drawn[:, centre[column], None] - drawn
+            drawn[:, self._barred[column, : drawn.shape[1]]] = drawn[:, centre[column]] = -math.inf
+            gains[:, column], choices[:, column] = drawn.max(axis=1), drawn.argmax(axis=1)
+        gains[:, np.isnan(self.vectors(centre))] = -math.inf
+        ranks = (-gains).argsort(axis=1, kind="stable").argsort(axis=1)
+        most = np.floor(changes + self._rng.random((count, 1)))
+        changed = (ranks < most) & ((gains > 0) | ((ranks == 0) & np.isfinite(gains)))
+        while True:
+            rows = np.where(changed, choices, centre)
+            forbidden = ~self._space.allowed(self.vectors(rows))
+            if not forbidden.any():
+                return rows
+            changed[forbidden] &= self._rng.random((forbidden.sum(), len(centre))) < 0.5
+
+    def _learn_noise(self, sets: NDArray[np.intp], squares: Floats, freedom_used: float) -> None:
+        blocks, size = squares.shape
+        freedom = np.bincount(sets, minlength=2) * max(size - 1 - freedom_used / blocks, 1)
+        total = np.bincount(sets, squares.sum(axis=1), 2) + FIRST_NOISE_WEIGHT * FIRST_NOISE**2
+        self.noise = np.sqrt(total / (freedom + FIRST_NOISE_WEIGHT)).clip(LEAST_NOISE)
+
+    def _bar(self, levels: Levels, broken: NDArray[np.bool_]) -> None:
+        """A logarithm makes light of rare failures, so levels that go with them are given up."""
+        self._barred = np.isnan(self._values)
+        runs, failed = levels.reshape(broken.size, -1), broken.ravel()
+        cells = runs + self._columns * self._values.shape[1]
+        while failed.any():
+            uses, failures = (
+                np.bincount(each.ravel(), minlength=self._values.size)
+                for each in (cells, cells[failed])
+            )
+            expected = np.maximum(uses * failed.mean(), 1e-9)
+            excess = np.maximum(failures, expected)
+            evidence = (excess * np.log(excess / expected) - excess + expected).reshape(
+                self._values.shape
+            )
+            evidence[:, 0] = 0.0  # the start has won a race
+            if evidence.max() < BARRING_EVIDENCE:
+                return
+            suspect = evidence.argmax()
+            self._barred.flat[suspect] = True
+            innocent = (cells != suspect).all(axis=1)
+            cells, failed = cells[innocent], failed[innocent]
+
+
+def _centred(values: Floats) -> Floats:
+    return np.asarray(values - values.mean(axis=1, keepdims=True))
+
+
+def _padded(rows: Iterable[Floats], filler: float = math.inf) -> Floats:
+    listed = list(rows)
+    table = np.full((len(listed), max(map(len, listed))), filler)
+    for row, values in zip(table, listed, strict=True):
+        row[: len(values)] = values
+    return table
