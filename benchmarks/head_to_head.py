@@ -5,6 +5,7 @@ Each finished tuning is stored in FOLDER, so repeating the command resumes it.
 
 import argparse
 import logging
+import math
 import sys
 import tempfile
 from collections import defaultdict
@@ -29,7 +30,7 @@ PEERS = {
     "irace-both": partial(tuners.capped_irace, both_sets=True),
 }
 # Shares of its allowance that a tuning may really spend. They lean towards the peers.
-OUR_BAND, PEER_BAND = (0.8, 1.05), (0.9, 1.2)
+OUR_BAND, PEER_BAND = (0.8, 1.05), (0.9, math.inf)
 ATTEMPTS = 3
 
 
@@ -48,8 +49,8 @@ class Entry(NamedTuple):
         return f"{scenario}/{quote(method, safe=' =,')}/{self.seed}.json"
 
 
-def attempt(entry, factor, last):
-    """Tune with `factor` times the allowance as the stated budget; test if the total is fair."""
+def attempt(entry, factor):
+    """Tune with `factor` times the allowance as the stated budget."""
     logging.disable(logging.WARNING)
     tune = PEERS.get(entry.method) or partial(tuners.smac_racing, flags=entry.flags)
     least, most = PEER_BAND if entry.method in PEERS else OUR_BAND
@@ -63,15 +64,15 @@ def attempt(entry, factor, last):
         except JobError as error:
             return {"failed": str(error)}
         spent = meter.close()
-        record = {"budget": budget, "allowance": allowance, "factor": factor, "spent": spent}
-        # What smac-racing leaves of its whole allowance is its own loss.
-        enough = spent >= least * allowance or (entry.method not in PEERS and factor == 1)
-        record["fair"] = enough and spent <= most * allowance
-        if last or record["fair"]:
-            problem = arena.problem
-            test = problem.test, arena.test_cutoff, arena.test_seeds
-            record["par10"] = tuners.mean_cost(arena.target, problem.objective, config, *test)
-        return record | {"target_seconds": meter.target_seconds, "runs": lengths, "config": config}
+    record = {"budget": budget, "allowance": allowance, "factor": factor, "spent": spent}
+    # What smac-racing leaves of its whole allowance is its own loss.
+    enough = spent >= least * allowance or (entry.method not in PEERS and factor == 1)
+    record["fair"] = enough and spent <= most * allowance
+    return record | {"target_seconds": meter.target_seconds, "runs": lengths, "config": config}
+
+
+def settled(record):
+    return record.get("fair") or record.get("attempts") == ATTEMPTS
 
 
 def next_factor(entry, record):
@@ -93,10 +94,10 @@ def complete(store, entries):
         record = store.read(entry.file) or {}
         if "failed" in record:  # its cause, such as a missing R, may have been mended
             record = {}
-        while "par10" not in record and "failed" not in record:
+        while not settled(record) and "failed" not in record:
             factor = next_factor(entry, record) if record else median(earlier or [1.0])
             number = record.get("attempts", 0) + 1
-            record = in_new_process(attempt, entry, factor, number == ATTEMPTS)
+            record = in_new_process(attempt, entry, factor)
             record["attempts"] = number
             store.write(entry.file, record)
             print(f"{entry.file}: {describe(record)}", file=sys.stderr)
@@ -107,7 +108,7 @@ def complete(store, entries):
 def describe(record):
     if "failed" in record:
         return f"failed: {record['failed']}"
-    result = f"PAR10 {record['par10']:.4g}" if "par10" in record else "to be repeated"
+    result = "done" if settled(record) else "to be repeated"
     return f"{record['spent']:.0f} of {record['allowance']:.0f} s, {result}"
 
 

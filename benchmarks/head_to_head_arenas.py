@@ -3,19 +3,28 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import surrogates
 
 from smac_racing import registry
 from smac_racing.aclib.scenario import read_scenario
+from smac_racing.execution.supervisor import close_supervisors
 from smac_racing.problem import Features, Problem
 from smac_racing.protocol.subject import Subject
 from smac_racing.runs import Instance, Target
 
 SURROGATES = (*surrogates.SYNTHETIC, "drifting")
-LIVE = ("highs-auctions", "scip-covering", "clingo-domination", "minisat-ordering")
-LIVE_BUDGET_SECONDS = 800
+# The budget in seconds, and as many runs of stock SMAC3 as it gives FEWEST_LIVE_RUNS each.
+LIVE = {
+    "highs-auctions": (300, 3),
+    "scip-covering": (400, 2),
+    "clingo-domination": (360, 2),
+    "minisat-ordering": (200, 2),
+}
+FEWEST_LIVE_RUNS = 500  # target runs in a configurator run
+STARTUP_SAMPLE = 9
 SURROGATE_BUDGET_RUNS = 2000  # of the default, on an average instance of those on offer
 HEADROOM = 10  # a surrogate set's cutoff, over the default's slowest run on it
 
@@ -27,6 +36,8 @@ class Arena:
     validation_cutoff: float
     test_cutoff: float
     budget_seconds: float
+    smac_runs: int = 3
+    startup_seconds: float = 0.0  # the CPU of a run beyond the runtime that it reports
     test_seeds: int = 1
     simulated: bool = False  # its runtimes are counted but not spent
 
@@ -41,7 +52,16 @@ def arena(name, seed, folder, size):
     scenario = read_scenario(folder / "scenario.txt")
     cutoffs = scenario.settings.validation_cutoff, scenario.settings.test_cutoff
     target = Subject.of_scenario(scenario).target
-    return Arena(scenario.problem, target, *cutoffs, LIVE_BUDGET_SECONDS)
+    return Arena(
+        scenario.problem, target, *cutoffs, *LIVE[name], _startup(scenario.problem, target)
+    )
+
+
+def _startup(problem, target):
+    default, sample = problem.space.default, problem.training[:STARTUP_SAMPLE]
+    outcomes = [target.run(default, each.name, 1, problem.cutoff) for each in sample]
+    close_supervisors()  # or the tuning that follows would be charged for these runs
+    return max(0.0, median(each.cpu_seconds - each.runtime for each in outcomes))
 
 
 def _surrogate(name, seed):
@@ -93,4 +113,5 @@ def _simulated(surrogate):
         features=features,
     )
     budget = SURROGATE_BUDGET_RUNS * float(np.mean([times[name] for name in ordered[:most]]))
-    return Arena(problem, surrogate, cutoff_on(intermediate), cutoff, budget, 20, simulated=True)
+    cutoffs = cutoff_on(intermediate), cutoff
+    return Arena(problem, surrogate, *cutoffs, budget, test_seeds=20, simulated=True)

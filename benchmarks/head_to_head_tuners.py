@@ -6,12 +6,15 @@ import shlex
 import time
 from dataclasses import dataclass, replace
 
+from head_to_head_arenas import FEWEST_LIVE_RUNS
+
 from smac_racing.execution.supervisor import close_supervisors
 from smac_racing.runs import Instance, Outcome, Status
 from smac_racing.search import Budget, Search
 
-SMAC_RUNS = 4
 FIRST_VALIDATION_SHARE = 0.2  # of a SMAC run's CPU, until one validation has been measured
+# Seconds of a tuner's own work, which its budget is charged for each run.
+IRACE_A_RUN, OURS_A_RUN = 0.003, 0.002
 NO_TEST = Instance("no test")
 
 
@@ -54,6 +57,8 @@ class MeteredSearch(Search):
 
     @property
     def progress(self):
+        if self.runs < FEWEST_LIVE_RUNS and not self.meter.arena.simulated:
+            return 0.0
         return (self.meter.seconds() - self._start) / self.budget.cpu_seconds
 
 
@@ -87,15 +92,15 @@ def stock_smac(meter, seconds, seed, folder, *, both_sets):
 
     problem, cutoff = meter.arena.problem, meter.arena.validation_cutoff
     offered = problem.training + problem.intermediate
-    scored, lengths = [], []
-    reserve = FIRST_VALIDATION_SHARE * seconds / SMAC_RUNS
-    for number in range(SMAC_RUNS):
+    scored, lengths, runs = [], [], meter.arena.smac_runs
+    reserve = FIRST_VALIDATION_SHARE * seconds / runs
+    for number in range(runs):
         left = seconds - meter.seconds()
         # Where validation is dear, fewer runs beat runs that have no time to search.
-        share = left / max(1, min(SMAC_RUNS - number, left // (2 * reserve))) - reserve
+        share = left / max(1, min(runs - number, left // (2 * reserve))) - reserve
         if scored and share <= 0:
             break
-        search = _search(meter, max(share, problem.cutoff), seed * SMAC_RUNS + number, both_sets)
+        search = _search(meter, max(share, problem.cutoff), seed * runs + number, both_sets)
         trajectory = search.complete(stock)
         config = trajectory[-1].config if trajectory else problem.space.default
         before = meter.seconds()
@@ -109,7 +114,7 @@ def capped_irace(meter, seconds, seed, folder, *, both_sets):
     from irace_peer import irace
 
     search = _search(meter, seconds, seed + 1, both_sets)
-    irace(search)
+    irace(search, meter.arena.startup_seconds + IRACE_A_RUN)
     return search.trajectory[-1].config, [search.runs]
 
 
@@ -129,7 +134,9 @@ def smac_racing(meter, seconds, seed, folder, *, flags):
         total_budget=seconds,
         validation_cutoff=meter.arena.validation_cutoff,
     )
-    subject = Subject(replace(meter.arena.problem, test=(NO_TEST,)), meter)
+    problem = meter.arena.problem
+    objective = replace(problem.objective, startup_seconds=meter.arena.startup_seconds + OURS_A_RUN)
+    subject = Subject(replace(problem, test=(NO_TEST,), objective=objective), meter)
     result = run_job(subject, settings, folder, Workers(count=1))
     lengths = {}
     for path in (folder / "trajectories").glob("*.json"):

@@ -20,6 +20,7 @@ from smac_racing.execution.helper import helper_process
 from smac_racing.search import DETERMINISTIC_SEED, Budget
 from smac_racing.space.expression import COMPARISONS, Relation, is_logical
 
+SHORTEST_CAP = 0.001
 SCRIPT = """
 suppressMessages(library(irace))
 answers <- file("stdin", "r")
@@ -42,8 +43,11 @@ say("@best", sum(proc.time()[1:2]), elites[1, ])
 """
 
 
-def irace(search):
-    """Tune, report the best configuration, and return the CPU seconds of R itself."""
+def irace(search, overhead=0.0):
+    """Tune, report the best configuration, and return the CPU seconds of R itself.
+
+    irace's budget counts `overhead` seconds more for each run. A constant changes no comparison.
+    """
     script = SCRIPT.format(
         names=f"paste0('p', 0:{len(search.space.names) - 1})",
         settings=", ".join(f"{key} = {value}" for key, value in _settings(search).items()),
@@ -56,7 +60,7 @@ def irace(search):
         (folder / "initial.txt").write_text(_initial_table(search))
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         with helper_process(["Rscript", "run.R"], cwd=folder, **pipes) as process:
-            return _serve(search, process)
+            return _serve(search, process, overhead)
 
 
 def _settings(search):
@@ -74,7 +78,7 @@ def _settings(search):
     return settings
 
 
-def _serve(search, process):
+def _serve(search, process, overhead):
     chatter, costs = deque(maxlen=20), {}
     for line in process.stdout:
         kind, *words = line.decode(errors="replace").split() or [""]
@@ -84,7 +88,7 @@ def _serve(search, process):
             search.report(_config(search.space, values), sum(known) / len(known))
             return float(own_seconds)
         if kind == "@run":
-            cost, seconds = _run(search, *words)
+            cost, seconds = _run(search, overhead, *words)
             costs.setdefault(tuple(words[3:]), []).append(cost)
             process.stdin.write(f"{cost} {seconds}\n".encode())
             process.stdin.flush()
@@ -93,7 +97,7 @@ def _serve(search, process):
     raise JobError(f"irace ended without a result:\n{''.join(chatter)}")
 
 
-def _run(search, instance, seed, bound, *values):
+def _run(search, overhead, instance, seed, bound, *values):
     """A run's cost and time. irace applies the penalty itself to a cost of the cutoff."""
     name = search.instances[int(instance)].name
     worst = search.cutoff if search.objective.cappable else search.objective.crash_cost
@@ -102,8 +106,11 @@ def _run(search, instance, seed, bound, *values):
     except InputError:  # forbidden by arithmetic, which irace is not told
         return worst, 0.001
     seed = DETERMINISTIC_SEED if search.deterministic else int(float(seed))
-    cost = search.evaluate(config, name, seed, float(bound))
-    return min(cost.value, worst), cost.seconds
+    bound = float(bound)
+    cap = bound if bound >= search.cutoff else max(bound - overhead, SHORTEST_CAP)
+    cost = search.evaluate(config, name, seed, cap)
+    seconds = min(cost.seconds + overhead, bound)
+    return bound if cost.capped else min(cost.value + overhead, worst), seconds
 
 
 def _config(space, words):
