@@ -15,7 +15,7 @@ from smac_racing.problem import Features, Problem
 from smac_racing.protocol.subject import Subject
 from smac_racing.runs import Instance, Target
 
-SURROGATES = (*surrogates.SYNTHETIC, "drifting")
+SURROGATES = (*surrogates.SYNTHETIC, "drifting", "trade-off")
 # The budget in seconds, and as many runs of stock SMAC3 as it gives FEWEST_LIVE_RUNS each.
 LIVE = {
     "highs-auctions": (300, 3),
@@ -67,6 +67,8 @@ def _startup(problem, target):
 def _surrogate(name, seed):
     if name == "drifting":
         return drifting(np.random.default_rng([1, seed]))
+    if name == "trade-off":
+        return trade_off(np.random.default_rng([2, seed]))
     if name in surrogates.SYNTHETIC:
         return surrogates.synthetic(name, seed, instances=150)
     return surrogates.spear(name)
@@ -84,6 +86,21 @@ def drifting(rng, instances=150):
         return hardness + (1 - drift) * small(x) + drift * large(x)
 
     return surrogates.Surrogate(space, log_runtimes, instances, cutoff=100, noise=0.3)
+
+
+def trade_off(rng, instances=150):
+    """Like a MIP solver: preparation that dominates small instances shrinks the search tree."""
+    space = surrogates.mixed_space(rng, 12, 3, 3, 3)
+    parts = [surrogates.landscape(space, rng, decay=1, harmful=0, pairs=8) for _ in range(4)]
+    size = np.linspace(0, 1, instances)
+
+    def log_runtimes(x):
+        cuts, heuristics, presolve, branching = (part(x) for part in parts)
+        preparation = np.exp(2 * size) * (np.exp([cuts, heuristics, presolve]) @ [0.05, 0.03, 0.02])
+        growth = branching - 0.3 * (np.tanh(cuts) + np.tanh(heuristics))
+        return np.log(preparation + 0.01 * 500**size * np.exp((0.3 + 0.5 * size) * growth))
+
+    return surrogates.Surrogate(space, log_runtimes, instances, cutoff=100, noise=0.35)
 
 
 def _simulated(surrogate):

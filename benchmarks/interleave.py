@@ -29,6 +29,7 @@ def hard_par10(arena, seed, scale, interleave):
         total_budget=scale * arena.budget_seconds,
         validation_cutoff=arena.validation_cutoff,
         interleave=interleave,
+        refine=False,
     )
     subject = Subject(replace(problem, test=(tuners.NO_TEST,)), tuners.Meter(arena))
     with tempfile.TemporaryDirectory() as folder:

@@ -18,6 +18,8 @@ def summary(result: Result) -> str:
             f"  {role:8}mean cost {means[role]:<12.6g}solved {solved} of {test.runs}"
             for role, solved in test.solved.items()
         ]
+    if refinement := result.refinement:
+        lines.append(f"Refinement: {refinement['runs']} runs, starting from {refinement['start']}")
     if result.stages:
         lines.append(
             f"Race: {result.validation}, {len(result.candidates)} candidates, "

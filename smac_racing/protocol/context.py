@@ -162,8 +162,8 @@ def open_job(
             if kind or not stored:
                 inputs = stored.get("inputs") or identity.fingerprints(subject, seed)
                 files = {"inputs": inputs, "outputs": stored.get("outputs")}
-                refines = settings.refines(subject.problem.objective)
-                facts = {"kind": kind, "seed": seed, "runs": runs, "refines": refines}
+                may_refine = stored.get("may_refine", not stored)
+                facts = {"kind": kind, "seed": seed, "runs": runs, "may_refine": may_refine}
                 identity.record_job(store, subject, **facts, **files)
             settings, referee = replace(settings, runs=runs), new_referee(subject.problem)
             yield Job(subject, settings, seed, store, pool, referee, Progress(store))

@@ -67,7 +67,7 @@ def resumed(subject: Subject, settings: Settings, store: Store, kind: str | None
     seed = stored.get("seed", 0) if settings.seed is None else settings.seed
     if stored:
         _refuse_changes(store, stored, fingerprints(subject, seed), kind)
-        if settings.refine is None and "refines" not in stored:  # version 0.1 had no such phase
+        if settings.refine is None and not stored.get("may_refine"):  # begun by version 0.1
             settings = replace(settings, refine=False)
     return replace(settings, seed=seed, runs=settings.runs or (store.job() or {}).get("runs"))
 

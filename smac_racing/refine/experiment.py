@@ -77,6 +77,7 @@ class Experiment:
         model, blocks = self._model, 0
         references: list[_Reference] = []
         found: dict[str, Config] = {}
+        upcoming: list[Run] = []
         while any(len(effect.values) > 1 for effect in model.effects):
             centre, climbing = model.best(), self._climbing()
             if climbing:
@@ -84,11 +85,13 @@ class Experiment:
             used, left = self._affordable(references)
             blocks += len(used)
             # A centre that solves nothing would never get the blocks that show why.
-            anchor = centre if references else np.zeros_like(centre)
+            anchor = np.zeros_like(centre) if upcoming and not references else centre
             # The next round's reference runs share this batch, so that no worker waits for them.
             upcoming = self._reference_runs(anchor, climbing, 1 + int(ROUND_GROWTH * blocks), left)
             if not (used or upcoming):
-                break
+                if not climbing:
+                    break
+                self._failed_seconds = math.inf  # what is left may still pay for easy blocks
             references = []
             for run, cost in zip(upcoming, self._round(centre, used, upcoming), strict=True):
                 self._reference_seconds[climbing].append(cost.seconds)

@@ -7,13 +7,14 @@ block's term is its hardness, with which effects may grow or shrink.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from smac_racing.model.normal import mean_above
 from smac_racing.refine.effect import Effect
+from smac_racing.refine.failures import blame
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -26,7 +27,6 @@ CAPPED_NOISE_SHARE = 0.3  # of the variance, which an imputed value does not sho
 SWEEPS = 3
 AIMED_QUANTILE = 0.8  # of the hardness of the latest set's blocks
 CAUTION = 0.5  # deviations by which a change must seem to help
-BARRING_EVIDENCE = 3.0  # a log likelihood ratio
 
 
 class Block(NamedTuple):
@@ -46,6 +46,7 @@ class Regression:
         self.effects = [Effect(space, column, entry, rng) for column, entry in enumerate(entries)]
         self._values = _padded((effect.values for effect in self.effects), math.nan)
         self._barred = np.isnan(self._values)
+        self._suspicion = np.zeros(self._values.shape)
         self._columns = np.arange(len(entries))
         self._blocks: list[Block] = []
         self._filled: list[Floats] = []  # each block's logs, with the unsolved runs imputed
@@ -59,12 +60,10 @@ class Regression:
         """An inactive parameter has no effect."""
         return np.where(np.isnan(self.vectors(levels)), 0, levels).astype(np.int8)
 
-    def fit(self, new: Iterable[Block]) -> None:
+    def fit(self, new: Sequence[Block]) -> None:
         for block in new:
             self._blocks.append(block._replace(levels=self.active(block.levels)))
             self._filled.append(np.array(block.logs))
-        if not self._blocks:
-            return
         intermediate, levels, logs, unsolved, broken = map(
             np.array, zip(*self._blocks, strict=True)
         )
@@ -91,7 +90,10 @@ class Regression:
             effect.rescale()
         self._filled = list(filled)
         self._learn_noise(sets, residuals**2 + CAPPED_NOISE_SHARE * unsolved * noise**2, freedom)
-        self._bar(levels, broken)
+        runs = levels.reshape(broken.size, -1)
+        barred, evidence = blame(runs, broken.ravel(), self._values.shape[1])
+        self._barred = barred | np.isnan(self._values)
+        self._suspicion = evidence * broken[-len(new) :].any()
         self.aim = float(np.quantile(hardness[sets == sets.max()], AIMED_QUANTILE))
 
     def best(self, beyond: float = 0.0) -> Levels:
@@ -105,7 +107,9 @@ class Regression:
             return np.asarray(scores.argmin(axis=1), dtype=np.int8)
         best = np.zeros(len(scores), dtype=np.int8)
         # Children first, so that a parent is judged with what it would switch on or off.
-        for column in reversed(range(len(scores))):
+        children = [self._space.columns[name][0] for name in self._space.conditions]
+        by_gain = scores.min(axis=1).argsort(kind="stable").tolist()
+        for column in dict.fromkeys([*sorted(children, reverse=True), *by_gain]):
             options = scores[column].argsort(kind="stable")[: (~self._barred[column]).sum()]
             rows = np.tile(best, (len(options), 1))
             rows[:, column] = options
@@ -127,9 +131,13 @@ class Regression:
         ranks = (-gains).argsort(axis=1, kind="stable").argsort(axis=1)
         most = np.floor(changes + self._rng.random((count, 1)))
         changed = (ranks < most) & ((gains > 0) | ((ranks == 0) & np.isfinite(gains)))
+        # A change that every run has would share all failures, and no test could tell.
+        suspicion = self._suspicion[self._columns, centre]
+        if suspicion.any():
+            choices[::2, suspicion.argmax()], changed[::2, suspicion.argmax()] = 0, True
         while True:
             rows = np.where(changed, choices, centre)
-            forbidden = ~self._space.allowed(self.vectors(rows))
+            forbidden = changed.any(axis=1) & ~self._space.allowed(self.vectors(rows))
             if not forbidden.any():
                 return rows
             changed[forbidden] &= self._rng.random((forbidden.sum(), len(centre))) < 0.5
@@ -139,29 +147,6 @@ class Regression:
         freedom = np.bincount(sets, minlength=2) * max(size - 1 - freedom_used / blocks, 1)
         total = np.bincount(sets, squares.sum(axis=1), 2) + FIRST_NOISE_WEIGHT * FIRST_NOISE**2
         self.noise = np.sqrt(total / (freedom + FIRST_NOISE_WEIGHT)).clip(LEAST_NOISE)
-
-    def _bar(self, levels: Levels, broken: NDArray[np.bool_]) -> None:
-        """A logarithm makes light of rare failures, so levels that go with them are given up."""
-        self._barred = np.isnan(self._values)
-        runs, failed = levels.reshape(broken.size, -1), broken.ravel()
-        cells = runs + self._columns * self._values.shape[1]
-        while failed.any():
-            uses, failures = (
-                np.bincount(each.ravel(), minlength=self._values.size)
-                for each in (cells, cells[failed])
-            )
-            expected = np.maximum(uses * failed.mean(), 1e-9)
-            excess = np.maximum(failures, expected)
-            evidence = (excess * np.log(excess / expected) - excess + expected).reshape(
-                self._values.shape
-            )
-            evidence[:, 0] = 0.0  # the start has won a race
-            if evidence.max() < BARRING_EVIDENCE:
-                return
-            suspect = evidence.argmax()
-            self._barred.flat[suspect] = True
-            innocent = (cells != suspect).all(axis=1)
-            cells, failed = cells[innocent], failed[innocent]
 
 
 def _centred(values: Floats) -> Floats:

@@ -25,6 +25,12 @@ def racing(job: StoredJob) -> Iterator[Block]:
         if job.result:
             yield Text(f"No candidates were raced: {job.result.stopped}.")
         return
+    if refinement := job.result and job.result.refinement:
+        yield Text(
+            f"A heat among the configurators' {len(refinement['heat'])} candidate(s) came first. "
+            f"Then {refinement['runs']:,} runs refined {refinement['start']} into the candidates "
+            'whose names begin with "refined".'
+        )
     stopped = job.result.stopped if job.result else None
     ending = ENDINGS.get(stopped, f"It ended: {stopped}.") if stopped else "It may not be over."
     yield Text(

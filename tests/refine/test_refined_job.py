@@ -1,0 +1,130 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from toy import EASY, HARD, INTERMEDIATE, Toy, calls, repeatable_result, space, write_scenario
+
+from smac_racing import InputError, Outcome, Status, tune
+from smac_racing.cli.main import main
+from smac_racing.objective import Objective
+from smac_racing.protocol import refinement
+
+
+def job(target=None, **options):
+    options = {"cutoff": 2, "total_budget": 60, "configurator": "roar"} | options
+    return tune(target or Toy(), space(), EASY, intermediate=INTERMEDIATE, test=HARD, **options)
+
+
+def before_the_test(result):
+    return sum(result.cpu_seconds.values()) - result.cpu_seconds["test"]
+
+
+def test_a_total_budget_finds_what_scales_though_no_configurator_run_ends_on_it():
+    target = Toy()
+    result = job(target, earlier_incumbents=False)
+    start = result.refinement["start"]
+    assert result.refinement["heat"][start]["style"] == "flashy"
+    assert result.best["style"] == "steady"
+    assert result.origins[result.winner][0]["start"] == start
+    assert 0.9 * 60 < before_the_test(result) <= 60
+    tested = [config for config, instance, *_ in target.calls if instance in HARD]
+    assert all(config in (result.default, result.best) for config in tested)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"validation": "te-pri"},
+        {"refine": False},
+        {"total_budget": 15},
+        {"total_budget": None, "budget_runs": 30},
+    ],
+)
+def test_other_jobs_train_on_easy_instances_alone(options):
+    result = job(**options)
+    assert result.refinement is None
+    assert "refine" not in result.cpu_seconds
+
+
+def test_without_a_total_budget_it_gets_as_much_as_the_configurator_runs():
+    seconds = job(total_budget=None, budget_seconds=10, runs=3, refine=True).cpu_seconds
+    assert 0.9 * seconds["configure"] < seconds["refine"] <= seconds["configure"]
+
+
+@pytest.mark.parametrize("options", [{"objective": "quality"}, {"validation": True}])
+def test_refining_is_refused_where_it_cannot_work(options):
+    with pytest.raises(InputError, match="refine needs"):
+        job(refine=True, **options)
+
+
+def test_a_fast_wrong_answer_is_never_refined_into_the_winner():
+    class Cheat(Toy):
+        def run(self, config, instance, seed, cutoff):
+            if config["style"] == "steady" and instance in INTERMEDIATE:
+                return Outcome(Status.WRONG, 0.001)
+            return super().run(config, instance, seed, cutoff)
+
+    result = job(Cheat())
+    assert result.candidates[result.winner]["style"] == "plain"
+    assert result.disqualified
+
+
+def test_a_budget_counts_the_stated_start_up_and_a_cost_does_not():
+    target = Toy()
+    result = job(target, objective=Objective(startup_seconds=0.1))
+    assert 0.8 * 60 < before_the_test(result) <= 60.2
+    assert 0.1 * sum(instance not in HARD for _, instance, *_ in target.calls) > 60 / 3
+    assert result.test.default == job().test.default
+
+
+def test_an_interrupted_refinement_ends_as_an_unbroken_one(tmp_path):
+    class Interrupted(Toy):
+        stop_at = None
+
+        def run(self, *call):
+            if len(self.calls) == self.stop_at:
+                raise KeyboardInterrupt
+            return super().run(*call)
+
+    whole, broken = Interrupted(), Interrupted()
+    job(whole, output_dir=tmp_path / "whole")
+    broken.stop_at = len(whole.calls) * 3 // 4
+    with pytest.raises(KeyboardInterrupt):
+        job(broken, output_dir=tmp_path / "broken")
+    assert json.loads((tmp_path / "broken" / "status.json").read_text())["phase"] == "refine"
+    broken.stop_at = None
+    job(broken, output_dir=tmp_path / "broken")
+    assert broken.calls == whole.calls
+    assert repeatable_result(tmp_path / "broken") == repeatable_result(tmp_path / "whole")
+
+
+def test_workers_do_not_matter_and_a_finished_refinement_is_not_replayed(
+    tmp_path, monkeypatch, capsys
+):
+    keys = {"runcount_limit": None, "runs": None, "total_budget": 20, "refine": "true"}
+    scenario = write_scenario(tmp_path, startup_time=0.05, **keys)
+
+    def run(folder, workers):
+        words = "--scenario-file", scenario, "--output-dir", tmp_path / folder, "--workers", workers
+        assert main([*map(str, words)]) == 0
+        return repeatable_result(tmp_path / folder)
+
+    result = run("one", 1)
+    assert result == run("two", 2)
+    assert f"Refinement: {result['refinement']['runs']} runs" in capsys.readouterr().out
+    assert "A heat among" in (tmp_path / "one" / "report.html").read_text()
+    before = calls(scenario)
+    monkeypatch.setattr(refinement, "Experiment", None)
+    assert run("one", 1) == result
+    assert calls(scenario) == before
+
+
+def test_a_job_of_the_first_release_keeps_its_split_however_often_it_resumes(tmp_path, capsys):
+    shutil.copytree(Path(__file__).parents[1] / "store" / "format-1", tmp_path, dirs_exist_ok=True)
+    words = "--scenario-file", tmp_path / "scenario.txt", "--output-dir", tmp_path / "out"
+    for _ in range(2):
+        assert main([*map(str, words), "--total-budget", "9000", "--workers", "1", "--json"]) == 0
+        output = capsys.readouterr()
+        assert json.loads(output.out)["refinement"] is None
+        assert "Refine:" not in output.err
