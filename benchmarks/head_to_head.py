@@ -11,8 +11,9 @@ import tempfile
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import groupby
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -21,6 +22,7 @@ import head_to_head_tuners as tuners
 from head_to_head_table import FULL, HALF, tables
 
 from smac_racing.errors import JobError
+from smac_racing.execution.journal import config_id
 from smac_racing.execution.store import Store
 
 PEERS = {
@@ -43,10 +45,13 @@ class Entry(NamedTuple):
     flags: str  # for smac-racing
 
     @property
+    def folder(self):
+        return f"{Path(self.scenario).name}-{self.size}-{self.scale:g}"
+
+    @property
     def file(self):
         method = f"{self.method} {self.flags}".strip() if self.method not in PEERS else self.method
-        scenario = f"{Path(self.scenario).name}-{self.size}-{self.scale:g}"
-        return f"{scenario}/{quote(method, safe=' =,')}/{self.seed}.json"
+        return f"{self.folder}/{quote(method, safe=' =,')}/{self.seed}.json"
 
 
 def attempt(entry, factor):
@@ -105,6 +110,33 @@ def complete(store, entries):
             earlier.append(next_factor(entry, record))
 
 
+def judge(store, entries):
+    """Test the tunings of one scenario and seed, all on one instance before the next.
+
+    So a change in the machine's speed affects them alike.
+    """
+    records = {each: record for each in entries if settled(record := store.read(each.file) or {})}
+    configs = {config_id(record["config"]): record["config"] for record in records.values()}
+    if not configs:
+        return
+    first = entries[0]
+    file = f"{first.folder}/test-{first.seed}.json"
+    costs = store.read(file) or {}
+    with tempfile.TemporaryDirectory() as folder:
+        arena = arenas.arena(first.scenario, first.seed, Path(folder, "scenario"), first.size)
+        for instance in arena.tested:
+            if not configs.keys() <= costs.get(instance.name, {}).keys():
+                terms = [instance], arena.test_cutoff, arena.test_seeds
+                costs[instance.name] = {
+                    key: tuners.mean_cost(arena.target, arena.problem.objective, config, *terms)
+                    for key, config in configs.items()
+                }
+                store.write(file, costs)
+    for entry, record in records.items():
+        own = [costs[each.name][config_id(record["config"])] for each in arena.tested]
+        store.write(entry.file, record | {"par10": fmean(own)})
+
+
 def describe(record):
     if "failed" in record:
         return f"failed: {record['failed']}"
@@ -117,8 +149,8 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--live", action="store_true", help="real solvers instead of surrogates")
     parser.add_argument("--scenarios", nargs="+", help="names, or a table for surrogates.spear")
-    methods = [HALF, FULL, *PEERS]
-    parser.add_argument("--methods", nargs="+", choices=methods, default=methods)
+    usual = [HALF, FULL, "smac", "irace"]
+    parser.add_argument("--methods", nargs="+", choices=[HALF, FULL, *PEERS], default=usual)
     parser.add_argument("--seeds", type=int, help="default: 20, or 3 with --live")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies every budget")
     parser.add_argument("--size", choices=("quick", "full"), default="full")
@@ -128,12 +160,14 @@ def main():
     entries = [
         Entry(scenario, method, seed, args.scale, args.size, args.flags)
         for seed in range(args.seeds or (3 if args.live else 20))
-        for scenario in args.scenarios or (arenas.LIVE if args.live else arenas.SURROGATES)
+        for scenario in args.scenarios or (arenas.USUAL_LIVE if args.live else arenas.SURROGATES)
         for method in args.methods
     ]
     store = Store(args.folder)
     if not args.table:
         complete(store, entries)
+        for _, together in groupby(entries, key=lambda each: (each.seed, each.scenario)):
+            judge(store, list(together))
     results = {}
     for entry in entries:
         by_method = results.setdefault(Path(entry.scenario).name, {})

@@ -23,6 +23,8 @@ LIVE = {
     "clingo-domination": (360, 2),
     "minisat-ordering": (200, 2),
 }
+USUAL_LIVE = ("highs-auctions", "scip-covering", "clingo-domination")
+LIVE_TEST_STEP = 2  # every second hard instance
 FEWEST_LIVE_RUNS = 500  # target runs in a configurator run
 STARTUP_SAMPLE = 9
 SURROGATE_BUDGET_RUNS = 2000  # of the default, on an average instance of those on offer
@@ -40,6 +42,10 @@ class Arena:
     startup_seconds: float = 0.0  # the CPU of a run beyond the runtime that it reports
     test_seeds: int = 1
     simulated: bool = False  # its runtimes are counted but not spent
+
+    @property
+    def tested(self):
+        return self.problem.test[:: 1 if self.simulated else LIVE_TEST_STEP]
 
 
 def arena(name, seed, folder, size):

@@ -1,6 +1,6 @@
-"""The interleaved protocol against the plain one, at the same total budget, on surrogates.
+"""Interleaving and refinement against the plain protocol, at one total budget, on surrogates.
 
-python benchmarks/interleave.py RESULTS [--seeds 0 20] [--scale 0.125]
+python benchmarks/levers.py RESULTS [--seeds 0 20] [--scale 0.125]
 
 Each finished job is stored in RESULTS, so the command resumes.
 """
@@ -21,15 +21,20 @@ from smac_racing.problem import Settings
 from smac_racing.protocol.job import run_job
 from smac_racing.protocol.subject import Subject
 
+LEVERS = {
+    "plain": {"refine": False},
+    "interleaved": {"refine": False, "interleave": True},
+    "refined": {},
+}
 
-def hard_par10(arena, seed, scale, interleave):
+
+def hard_par10(arena, seed, scale, lever):
     problem = arena.problem
     settings = Settings(
         seed=seed,
         total_budget=scale * arena.budget_seconds,
         validation_cutoff=arena.validation_cutoff,
-        interleave=interleave,
-        refine=False,
+        **LEVERS[lever],
     )
     subject = Subject(replace(problem, test=(tuners.NO_TEST,)), tuners.Meter(arena))
     with tempfile.TemporaryDirectory() as folder:
@@ -40,10 +45,10 @@ def hard_par10(arena, seed, scale, interleave):
     )
 
 
-def ratio_line(name, logs):
+def ratio(logs):
     mean, error = np.mean(logs), np.std(logs, ddof=1) / math.sqrt(len(logs))
     low, middle, high = np.exp([mean - 2 * error, mean, mean + 2 * error])
-    return f"{name:10}{middle:.2f} ({low:.2f} to {high:.2f})"
+    return f"{middle:.2f} ({low:.2f} to {high:.2f})"
 
 
 def main():
@@ -52,18 +57,23 @@ def main():
     parser.add_argument("--seeds", type=int, nargs=2, default=[0, 20], metavar=("FROM", "TO"))
     parser.add_argument("--scale", type=float, default=0.125, help="of the head-to-head's budget")
     args = parser.parse_args()
-    store, logs = Store(args.folder), {name: [] for name in arenas.SURROGATES}
-    for seed in range(*args.seeds):
-        for name in arenas.SURROGATES:
-            file = f"{name}-{args.scale:g}-{seed}.json"
-            if store.read(file) is None:
-                arena = arenas.arena(name, seed, None, "full")
-                store.write(file, [hard_par10(arena, seed, args.scale, on) for on in (False, True)])
-            plain, interleaved = store.read(file)
-            logs[name].append(math.log(interleaved / plain))
-    print("Hard-instance PAR10, interleaved over plain (two standard errors)")
-    for name, values in (logs | {"all": np.concatenate(list(logs.values()))}).items():
-        print(ratio_line(name, values))
+    store = Store(args.folder)
+
+    def log_cost(name, seed, lever):
+        file = f"{name}-{args.scale:g}-{seed}-{lever}.json"
+        if store.read(file) is None:
+            arena = arenas.arena(name, seed, None, "full")
+            store.write(file, hard_par10(arena, seed, args.scale, lever))
+        return math.log(store.read(file))
+
+    costs = {
+        name: np.array([[log_cost(name, s, each) for each in LEVERS] for s in range(*args.seeds)])
+        for name in arenas.SURROGATES
+    }
+    print("Hard-instance PAR10 over the plain protocol's (two standard errors)")
+    print(f"| Surrogate | {' | '.join(list(LEVERS)[1:])} |\n" + "|---" * len(LEVERS) + "|")
+    for name, logs in (costs | {"all": np.vstack(list(costs.values()))}).items():
+        print(f"| {name} | {' | '.join(ratio(each - logs[:, 0]) for each in logs.T[1:])} |")
 
 
 if __name__ == "__main__":
