@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import statistics
 from collections.abc import Sequence
@@ -13,7 +14,9 @@ from smac_racing.problem import Problem, Settings
 from smac_racing.protocol.context import Job, Pair, derived_seed
 from smac_racing.protocol.identity import record_outputs
 from smac_racing.protocol.split import ENOUGH, MOST_INTERMEDIATE, Split, shuffled, split
-from smac_racing.runs import Instance, Status
+from smac_racing.runs import Instance, Outcome, Status
+
+log = logging.getLogger(__name__)
 
 FIRST_RUNS = 4  # if they all crash, nothing else is tried
 EASY_SAMPLE = 10  # of a given easy set: its order matters to nobody
@@ -24,6 +27,7 @@ CALIBRATION_SHARE = 0.1  # of a total budget
 REFINING_SHARE = 0.4  # of that share, where calibration only orders two short races
 LONGEST_CUTOFF = 10  # derived cutoffs, in multiples of cutoff_time
 VALIDATION_HEADROOM = 3  # times the default's slowest run
+NOTABLE_STARTUP_SHARE, NOTABLE_STARTUP_SECONDS = 0.1, 0.005
 TEST_HEADROOM = 10  # for a test list of unknown, greater difficulty
 
 
@@ -157,6 +161,7 @@ def check_default(job: Job, order: Sequence[str], cutoff: float | None = None) -
         requests = [runner.request(job.problem.space.default, *pair) for pair in pairs]
         outcomes = runner.outcomes(requests)
     record_outputs(job.store, job.subject)
+    _advise_on_startup(job, outcomes)
     for outcome in outcomes:
         timed_out = outcome.status is Status.TIMEOUT or outcome.runtime >= cutoff
         if timed_out or job.problem.objective.cost(outcome, cutoff, cutoff).solved:
@@ -173,6 +178,23 @@ def check_default(job: Job, order: Sequence[str], cutoff: float | None = None) -
         f"the default configuration failed on its first {len(pairs)} runs. "
         f"On {instance}: {why}{details}"
     )
+
+
+def _advise_on_startup(job: Job, outcomes: Sequence[Outcome]) -> None:
+    """A measured figure is not charged, since the same seed must give the same result."""
+    measured = [
+        (each.cpu_seconds - each.runtime, each.runtime)
+        for each in outcomes
+        if each.status is Status.SOLVED and each.cpu_seconds is not None
+    ]
+    if not measured or job.settings.total_budget is None or job.problem.objective.startup_seconds:
+        return
+    startup, runtime = map(statistics.median, zip(*measured, strict=True))
+    if startup > max(NOTABLE_STARTUP_SHARE * runtime, NOTABLE_STARTUP_SECONDS):
+        log.warning(
+            f"a run takes about {startup:.2g} s of CPU beyond the runtime that it reports. "
+            f"For the total budget to count that, begin a job with startup_time = {startup:.2g}"
+        )
 
 
 def _time(job: Job, order: Sequence[str], cutoff: float) -> dict[str, float]:

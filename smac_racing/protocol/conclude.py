@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from smac_racing.aclib.solver import Solver
 from smac_racing.execution.command import CommandTarget
 from smac_racing.execution.timing import Tally
+from smac_racing.protocol.calibrate import Plan
 from smac_racing.protocol.configure import Candidate, SearchResult
 from smac_racing.protocol.context import Job
 from smac_racing.protocol.export import write_result, write_tables
@@ -20,6 +22,7 @@ PHASES = "calibrate", "configure", "select", "test"
 
 def conclude(
     job: Job,
+    plan: Plan,
     validation: str,
     searches: Sequence[SearchResult],
     candidates: Sequence[Candidate],
@@ -30,10 +33,14 @@ def conclude(
     default = Candidate(DEFAULT, job.problem.space.default)
     winner = selection.winner or default
     listed = list(candidates) if selection.winner else [*candidates, default]
-    disqualified = _disqualified(job, [default, *candidates])
+    disqualified = _disqualified(job, [default, *candidates], plan.test_cutoff)
     wrong = job.referee.offence(winner.id) is not None, job.referee.offence(default.id) is not None
     _note_disputes(job)
     phases = (*PHASES[:2], "refine", *PHASES[2:]) if refinement else PHASES
+    solver, names = _solver(job), {each.id: each.name for each in [default, *listed]}
+    tally = Tally(wall_time=bool(solver and solver.wall_time))
+    write_tables(job.store, names, job.problem.space.names, tally.add)
+    own_seconds = sum(each.own_cpu_seconds for each in (*searches, refinement) if each)
     result = Result(
         validation=validation,
         seed=job.seed,
@@ -53,22 +60,20 @@ def conclude(
         cpu_seconds={phase: job.cpu_seconds.get(phase, 0.0) for phase in phases},
         refinement=refinement and refinement.facts,
         notes=job.notes,
-        measured=_measured(job, searches, refinement),
+        measured=_measured(job, tally, own_seconds),
     )
     write_result(job.store, result)
-    write_tables(job.store, result, job.problem.space.names)
     job.progress.begin("finished", searches=[search.order.file for search in searches], done=1.0)
     return result
 
 
-def _disqualified(job: Job, named: Sequence[Candidate]) -> dict[str, dict[str, Any]]:
+def _disqualified(job: Job, named: Sequence[Candidate], cutoff: float) -> dict[str, dict[str, Any]]:
     """By name, or by id for a configuration that never became a candidate."""
     offenders = job.referee.offenders()
     if not offenders:
         return {}
     configs = {key: config for key, config in job.store.each_config() if key in offenders}
     names = {each.id: each.name for each in named}
-    cutoff = job.store.read("plan.json")["test_cutoff"] or job.problem.cutoff
     return {
         names.get(key, key): offence._asdict()
         | {
@@ -89,19 +94,15 @@ def _note_disputes(job: Job) -> None:
         )
 
 
-def _measured(
-    job: Job, searches: Sequence[SearchResult], refinement: Refinement | None
-) -> dict[str, Any]:
+def _solver(job: Job) -> Solver | None:
     target = job.subject.target
-    solver = target.solver if isinstance(target, CommandTarget) else None
-    tally = Tally(wall_time=bool(solver and solver.wall_time))
-    for record in job.store.records():
-        tally.add(record.outcome)
-    timed_by_wrapper = solver and job.problem.objective.name == "runtime"
+    return target.solver if isinstance(target, CommandTarget) else None
+
+
+def _measured(job: Job, tally: Tally, own_seconds: float) -> dict[str, Any]:
+    timed_by_wrapper = _solver(job) and job.problem.objective.name == "runtime"
     return {
-        "configurator_seconds": sum(
-            each.own_cpu_seconds for each in (*searches, refinement) if each
-        ),
+        "configurator_seconds": own_seconds,
         "wasted_seconds": job.wasted_seconds,
         "stored_runs": tally.runs,
         "stored_cpu_seconds": tally.cpu_seconds,

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
 from smac_racing.csv_output import write_csv
-from smac_racing.execution.journal import OUTCOME_FIELDS, config_id, writing
+from smac_racing.execution.journal import OUTCOME_FIELDS, writing
 from smac_racing.execution.store import Store
-from smac_racing.protocol.result import DEFAULT, Result
+from smac_racing.protocol.result import Result
+from smac_racing.runs import Outcome
 
 RUN_COLUMNS = "phase", "search", "candidate", "configuration", "instance", "seed", "cap"
 
@@ -24,13 +25,17 @@ def write_result(store: Store, result: Result) -> None:
             _archive(path)
 
 
-def write_tables(store: Store, result: Result, parameters: Sequence[str]) -> None:
-    """runs.csv and configurations.csv."""
-    named = {DEFAULT: result.default or {}} | result.candidates
-    names = {config_id(config): name for name, config in named.items()}
+def write_tables(
+    store: Store,
+    names: Mapping[str, str],
+    parameters: Sequence[str],
+    on_run: Callable[[Outcome], None],
+) -> None:
+    """runs.csv and configurations.csv. `names` is by id; `on_run` saves reading all runs again."""
 
     def rows() -> Iterator[tuple[object, ...]]:
         for scope, config, instance, seed, cap, outcome, *where in store.records():
+            on_run(outcome)
             phase, _, search = scope.partition("/")
             ending = (getattr(outcome, name) for name in OUTCOME_FIELDS)
             yield phase, search, names.get(config), config, instance, seed, cap, *ending, *where

@@ -1,4 +1,4 @@
-"""The protocol of Styles and Hoos: calibrate, configure, select, test."""
+"""The protocol of Styles and Hoos: calibrate, configure, select, test; and our refinement."""
 
 from __future__ import annotations
 
@@ -68,7 +68,9 @@ def run_job(subject: Subject, settings: Settings, folder: Path, workers: Workers
         budget = left_to_race(job, allowance)
         selection = _select(job, plan, validation, candidates, budget, FEWEST_STAGES)
         test = _test(job, plan, selection)
-        return conclude(job, validation.name, searches, candidates, selection, test, refinement)
+        return conclude(
+            job, plan, validation.name, searches, candidates, selection, test, refinement
+        )
 
 
 def race_job(
@@ -89,7 +91,7 @@ def race_job(
         _announce(job, plan, calibrated(plan))
         selection = _select(job, plan, validation, candidates, settings.validation_budget, 1)
         return conclude(
-            job, validation.name, [], candidates, selection, _test(job, plan, selection)
+            job, plan, validation.name, [], candidates, selection, _test(job, plan, selection)
         )
 
 
@@ -127,7 +129,7 @@ def _single_run(subject: Subject, settings: Settings, folder: Path, workers: Wor
         candidates = gather_candidates(job, searches, earlier=False)
         selection = Selection(candidates[0] if candidates else None, "no race")
         test = _test(job, plan, selection) if settings.validation == "true" else Comparison()
-        return conclude(job, str(settings.validation), searches, candidates, selection, test)
+        return conclude(job, plan, str(settings.validation), searches, candidates, selection, test)
 
 
 def _announce(job: Job, plan: Plan, lines: Sequence[str]) -> None:

@@ -219,13 +219,12 @@ class _Ceiling:
         on_intermediate = validation is not None and validation.trains_on == "intermediate"
         cutoff = self.validation_cutoff if on_intermediate else self.problem.cutoff
         if settings.total_budget is not None:  # the job chooses the runs
-            fewest, most = (
-                (settings.runs or 1, settings.runs or MOST_RUNS) if validation else (1, 1)
-            )
+            fewest = settings.runs or (1 if settings.refines(self.problem.objective) else 2)
+            fewest, most = (fewest, settings.runs or MOST_RUNS) if validation else (1, 1)
             return [(fewest, settings.total_budget / fewest), (most, cutoff)]
         seconds = min(budget.cpu_seconds, budget.wall_seconds) + cutoff
         seconds = min(seconds, budget.runs * cutoff)
-        return [(self.runs, seconds), (self.runs * bool(settings.refine), seconds)]
+        return [(self.runs, seconds), (bool(settings.refine), self.runs * seconds)]
 
     def _select(self) -> list[Work]:
         problem, limit, validation = self.problem, self.settings.validation_budget, self.validation

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -128,3 +129,16 @@ def test_a_job_of_the_first_release_keeps_its_split_however_often_it_resumes(tmp
         output = capsys.readouterr()
         assert json.loads(output.out)["refinement"] is None
         assert "Refine:" not in output.err
+
+
+@pytest.mark.parametrize(
+    ("startup", "stated", "advised"), [(0.25, 0, True), (0.25, 0.25, False), (0.001, 0, False)]
+)
+def test_start_up_that_a_total_budget_would_miss_is_named(caplog, startup, stated, advised):
+    class Wrapped(Toy):
+        def run(self, *call):
+            outcome = super().run(*call)
+            return replace(outcome, cpu_seconds=outcome.runtime + startup)
+
+    job(Wrapped(), total_budget=10, objective=Objective(startup_seconds=stated))
+    assert ("startup_time = 0.25" in caplog.text) == advised
