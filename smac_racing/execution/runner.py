@@ -112,7 +112,7 @@ class Runner:
         return lost_seconds + sum(
             max(0.0, self._seconds(record, record.cap) - self._used_seconds.get(record[1:5], 0.0))
             for record in self.memo
-            if record.early and record[1:5] not in self._inherited
+            if record.early and record.scope == self.scope and record[1:5] not in self._inherited
         )
 
     def _seconds(self, record: Record, cap: float) -> float:
@@ -121,7 +121,8 @@ class Runner:
     def _account(self, request: Request, record: Record) -> None:
         outcome = record.outcome
         if record.early:
-            self._used_seconds[record[1:5]] = self._seconds(record, request.cap)
+            used = self._used_seconds.get(record[1:5], 0.0)
+            self._used_seconds[record[1:5]] = max(used, self._seconds(record, request.cap))
         if id(record) in self._stored:
             self._stored.remove(id(record))
             self.replayed_wall_seconds += outcome.wall_seconds or 0.0
@@ -252,8 +253,6 @@ class Runner:
         if any(task.lost for task in ended):
             self.reuse(self.scope)  # they may have finished some of their runs
             return {record[1:4] for record in self.memo}
-        # Another race may have asked for these, so they are no waste of ours.
-        self._inherited = {record[1:5] for record in self.memo if record.early}
         return keys
 
     def _learn(self, records: Sequence[Record]) -> None:
