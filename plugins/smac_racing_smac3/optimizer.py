@@ -10,6 +10,7 @@ from typing import Any
 from ConfigSpace import Configuration
 from smac import Scenario
 from smac.runhistory import TrialInfo, TrialValue
+from smac.utils.numpyencoder import NumpyEncoder
 
 from smac_racing.errors import InputError
 from smac_racing.execution.store import Store
@@ -44,7 +45,7 @@ class RacingOptimizer(OptimizerBase):
         with store.replacing("scenario.json") as draft:
             draft.write_text(json.dumps(Scenario.make_serializable(self.scenario), indent=4))
         with store.replacing("configspace.json") as draft:
-            self.scenario.configspace.to_json(draft)
+            self.scenario.configspace.to_json(draft, cls=NumpyEncoder)
         self.save()
 
     def optimize(

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
+from pathlib import Path
 from typing import Any
 
-from ConfigSpace import Configuration
+from ConfigSpace import Configuration, ConfigurationSpace
 from smac import AlgorithmConfigurationFacade, Scenario
 from smac.constants import MAXINT
 from smac.intensifier.abstract_intensifier import AbstractIntensifier
@@ -12,6 +14,8 @@ from smac.main.smbo import SMBO
 from smac.model.random_forest import RandomForest
 from smac.runhistory import RunHistory, StatusType, TrialInfo, TrialKey, TrialValue
 from smac.runner import AbstractRunner
+
+from smac_racing.space import Space
 
 
 class IntensifierBase(AbstractIntensifier):
@@ -66,6 +70,21 @@ class LeanRunHistory(RunHistory):
             del self._config_id_to_isk_to_budget[key.config_id][trial.get_instance_seed_key()]
             self._num_trials_per_config[key.config_id] = MAXINT  # so its costs are summed afresh
         super().add_running_trial(trial)
+
+    def load(self, filename: str | Path, configspace: ConfigurationSpace) -> None:
+        """SMAC3 takes values as JSON has them, and so refuses a choice that was a tuple."""
+        stored, space = json.loads(Path(filename).read_bytes()), Space.from_configspace(configspace)
+        self.reset()
+        for key, values in stored["configs"].items():
+            values |= {n: space[n].value(v) for n, v in values.items() if space[n].choices}
+            config = Configuration(configspace, values, origin=stored["config_origins"].get(key))
+            self._ids_config[int(key)], self._config_ids[config] = config, int(key)
+        self._n_id = max(self._ids_config, default=0)
+        for trial in stored["data"]:
+            config = self._ids_config[trial.pop("config_id")]
+            self.add(config, **trial | {"status": StatusType(trial["status"])})
+        counts = (stored["stats"][name] for name in ("submitted", "finished", "running"))
+        self._submitted, self._finished, self._running = counts
 
 
 class OptimizerBase(SMBO):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
 from collections.abc import Callable, Collection
@@ -13,6 +14,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from smac_racing.errors import InputError
+from smac_racing.runs import plain_value
 
 Kind = Literal["categorical", "ordinal", "integer", "real"]
 
@@ -61,6 +63,14 @@ def _likenesses(text: str) -> list[object]:
     if text.lower() in ("true", "false"):
         return [text, (text.lower(),)]
     return [text] if (number := as_number(text)) is None else [text, number]
+
+
+def _stored_likeness(value: Any) -> list[object]:
+    """What a container shares with its copy from a JSON file, in which a tuple became a list."""
+    if isinstance(value, tuple | list | dict):
+        with suppress(TypeError, ValueError):
+            return [("json", json.dumps(value, default=plain_value))]
+    return []
 
 
 @dataclass(frozen=True)
@@ -116,7 +126,7 @@ class Parameter:
     def _alike(self) -> dict[object, list[int]]:
         alike: dict[object, list[int]] = {}
         for index, choice in enumerate(self.choices):
-            for key in _likenesses(unquoted(str(choice))):
+            for key in _likenesses(unquoted(str(choice))) + _stored_likeness(choice):
                 alike.setdefault(key, []).append(index)
         return alike
 
@@ -127,7 +137,7 @@ class Parameter:
         except (KeyError, TypeError):
             pass
         text = unquoted(str(value))
-        for key in _likenesses(text):
+        for key in _likenesses(text) + _stored_likeness(value):
             if matches := self._alike.get(key):
                 if len(matches) == 1:
                     return matches[0]
