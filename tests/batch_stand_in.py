@@ -1,7 +1,8 @@
-"""Stands in for sbatch, scancel, srun, qsub, qdel, bsub and bkill, and really starts the jobs.
+"""Stands in for the commands of Slurm, PBS, SGE and LSF, and really starts the jobs.
 
 It is called with a folder, then the command's name and arguments. Job N leaves its script in N.sh
-and its process group in N.pid. If N.env exists, the job's shell reads it first.
+and its process group in N.pid. If N.env exists, the job's shell reads it first, and
+the job counts as queued meanwhile. If `listing` exists, that script lists the jobs instead.
 """
 
 import contextlib
@@ -20,8 +21,19 @@ if command == "srun":
     words = [word for word in words if not word.startswith("--")]
     os.execv(words[0], words)
 elif command in ("scancel", "qdel", "bkill"):
+    (folder / f"{words[0]}.cancelled").touch()
     with contextlib.suppress(ProcessLookupError):
         os.killpg(int((folder / f"{words[0]}.pid").read_text()), signal.SIGTERM)
+elif command in ("squeue", "qstat", "bjobs"):
+    if (folder / "listing").exists():
+        os.execvp("sh", ["sh", folder / "listing"])
+    jobs = [job.stem for job in folder.glob("*.pid") if not job.with_suffix(".cancelled").exists()]
+    if command == "bjobs" and not jobs:
+        sys.exit("No unfinished job found")
+    if command == "squeue" and "SQUEUE_PARTITION" in os.environ:
+        jobs = []
+    row = {"squeue": "{}", "qstat": "  {}.server  user  Q", "bjobs": "{}  user  PEND"}[command]
+    print(*["JOBID  USER  STATE"] * (command != "squeue"), *map(row.format, jobs), sep="\n")
 elif (folder / "refuse").exists():
     sys.exit("invalid partition specified")
 else:

@@ -23,6 +23,7 @@ from distributed import Security
 
 from smac_racing.errors import InputError, JobError
 from smac_racing.execution.allocation import END_VARIABLE, walltime_seconds
+from smac_racing.execution.batch_listing import LIST_COMMANDS, listed_jobs
 from smac_racing.execution.journal import writing
 from smac_racing.execution.pool import UNDER_WAY
 from smac_racing.execution.worker_processes import WORKER_ENVIRONMENT
@@ -31,6 +32,8 @@ log = logging.getLogger(__name__)
 
 ABSENCE_SECONDS = 120.0  # time enough for a nanny to restart its worker
 RETRY_SECONDS = 60.0
+LISTING_SECONDS = 60.0  # between two looks at the queue, whose controller serves everyone
+MISSED_LISTINGS = 2  # in a row, since a new job may be listed late
 FAILED_STARTS = 3  # for each job that is wanted, since a worker last joined
 PLACED = re.compile(r"(^| )--(host|interface|listen-address)\b")
 OWN_ADDRESS = (
@@ -80,6 +83,7 @@ class _Job:
     job: Any
     submission: Future[None]
     last_seen: float = math.inf  # when it last had a worker
+    missed_listings: int = 0
 
 
 class BatchQueue:
@@ -109,6 +113,9 @@ class BatchQueue:
         self._failed_starts = 0
         self._not_before = 0.0
         self._accepted = False
+        self._listing: tuple[list[str], Future[set[str] | None]] | None = None
+        self._next_listing = 0.0
+        self._ever_listed = False
         log.info(f"Submitting {self._wanted} job(s) for {shape.solvers} solver(s) each.")
 
     def tend(self, present: Set[str], spent: Set[str]) -> None:
@@ -130,14 +137,50 @@ class BatchQueue:
                 self._release(name)
         while len(self._jobs) < self._wanted and now > self._not_before:
             self._submit(f"job{next(self._numbers)}")
+        self._watch_the_queue(now)
 
     def close(self) -> None:
         for entry in self._jobs.values():
             entry.submission.cancel()
+        if self._listing:
+            self._listing[1].cancel()
         self._clerk.shutdown()
         with ThreadPoolExecutor(8) as clerks:
             for entry in self._jobs.values():
                 clerks.submit(_call, entry.job.close)
+
+    def _watch_the_queue(self, now: float) -> None:
+        """A job that is cancelled or fails before its script starts cannot leave a note."""
+        waiting = [name for name, entry in self._jobs.items() if math.isinf(entry.last_seen)]
+        if self._listing is None:
+            if waiting and now >= self._next_listing:
+                # The clerk works in order, so it has submitted these by the time it asks.
+                self._listing = waiting, self._clerk.submit(listed_jobs, self._shape.system)
+        elif self._listing[1].done():
+            (asked, answer), self._listing = self._listing, None
+            self._next_listing = now + LISTING_SECONDS
+            self._release_unlisted([name for name in waiting if name in asked], answer.result())
+
+    def _release_unlisted(self, names: list[str], listed: set[str] | None) -> None:
+        """Only a list that has shown a job of ours counts: a site may route them elsewhere."""
+        if listed is None and self._ever_listed:
+            return
+        ours = {entry.job.job_id for entry in self._jobs.values()}.intersection(listed or ())
+        self._ever_listed |= bool(ours)
+        for name in names:
+            entry = self._jobs[name]
+            entry.missed_listings = 0 if entry.job.job_id in ours else entry.missed_listings + 1
+            if entry.missed_listings < MISSED_LISTINGS:
+                continue
+            if not self._ever_listed:
+                command = LIST_COMMANDS[self._shape.system][0]
+                log.warning(
+                    f"{command} lists none of our jobs, so one cancelled in the queue stays lost"
+                )
+                self._next_listing = math.inf
+                return
+            log.warning(f"batch job {entry.job.job_id} ended before its workers joined")
+            self._release(name)
 
     def _setting(self, name: str) -> Any:
         return dask.config.get(f"jobqueue.{self._shape.system}.{name}")

@@ -4,11 +4,14 @@ import math
 import os
 import signal
 import socket
+import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import dask
+import dask_jobqueue  # noqa: F401 (it adds its defaults to dask's configuration)
 import pytest
 import toy
 from dask_processes import Command, held, hold, listening
@@ -17,7 +20,7 @@ from misbehaving import marked, wait_until
 from smac_racing import Status
 from smac_racing.cli.main import main
 from smac_racing.errors import InputError, JobError
-from smac_racing.execution import allocation
+from smac_racing.execution import allocation, batch_queue
 from smac_racing.execution.cluster import Workers, open_pool
 from smac_racing.execution.pool import Station
 from smac_racing.execution.runner import Runner
@@ -36,7 +39,8 @@ SLURM = {
 def batch(tmp_path, monkeypatch):
     folder = tmp_path / "batch"
     folder.mkdir()
-    for name in "sbatch", "scancel", "srun", "qsub", "qdel", "bsub", "bkill":
+    slurm = "sbatch", "scancel", "srun", "squeue"
+    for name in *slurm, "qsub", "qdel", "qstat", "bsub", "bkill", "bjobs":
         call = f'{sys.executable} -I -S {TESTS / "batch_stand_in.py"} {folder} {name} "$@"'
         (folder / name).write_text(f"#!/bin/sh\nexec {call}\n")
         (folder / name).chmod(0o755)
@@ -101,11 +105,56 @@ def test_a_slurm_allocation_is_used(batch, scenario, job, undisturbed, tmp_path)
     ("system", "line"), [("pbs", "#PBS -q"), ("sge", "#$ -q"), ("lsf", "#BSUB -q")]
 )
 def test_other_systems(batch, target, tmp_path, system, line):
-    import dask_jobqueue  # noqa: F401 (it adds its defaults to dask's configuration)
-
     assert run_once(system, target, tmp_path / "my output", queue="long") is Status.SOLVED
     assert f"{line} long" in (batch / "1.sh").read_text()
     assert wait_until(lambda: not marked())
+
+
+@pytest.mark.parametrize(
+    ("system", "lister", "canceller"),
+    [("slurm", "squeue", "scancel"), ("pbs", "qstat", "qdel"), ("lsf", "bjobs", "bkill")],
+)
+def test_a_job_that_is_cancelled_in_the_queue_is_replaced(
+    batch, target, tmp_path, monkeypatch, caplog, system, lister, canceller
+):
+    monkeypatch.setattr(batch_queue, "LISTING_SECONDS", 0.1)
+    monkeypatch.setenv("SQUEUE_PARTITION", "another")
+    (batch / "1.env").write_text("sleep 600\n")
+    (batch / "commands.log").touch()
+
+    def cancel_it():
+        wait_until(lambda: len(commands(batch, lister)) > 3)
+        untouched = not (batch / "2.sh").exists()
+        subprocess.run([batch / canceller, "1"], check=True)
+        return untouched
+
+    with ThreadPoolExecutor(1) as administrator:
+        kept_while_listed = administrator.submit(cancel_it)
+        assert run_once(system, target, tmp_path / "out") is Status.SOLVED
+    assert kept_while_listed.result()
+    assert "batch job 1 ended before its workers joined" in caplog.text
+    assert sorted(path.name for path in batch.glob("*.sh")) == ["1.sh", "2.sh"]
+
+
+@pytest.mark.parametrize(
+    ("listing", "warns"),
+    [
+        ("echo 77", True),  # our jobs are routed elsewhere
+        ("[ $(grep -c squeue $LOG) = 1 ] && echo 1", False),  # the controller goes down
+        ("[ $(grep -c squeue $LOG) = 2 ] || echo 1", False),  # one list lacks the job
+    ],
+)
+def test_a_queued_job_outlasts_a_faulty_list(
+    batch, target, tmp_path, monkeypatch, caplog, listing, warns
+):
+    monkeypatch.setattr(batch_queue, "LISTING_SECONDS", 0.1)
+    monkeypatch.setenv("LOG", str(batch / "commands.log"))
+    (batch / "listing").write_text(listing)
+    enough = f"[ $(grep -c squeue $LOG) -ge {2 if warns else 5} ]"
+    (batch / "1.env").write_text(f"until {enough}; do sleep 0.1; done\n")
+    assert run_once("slurm", target, tmp_path / "out") is Status.SOLVED
+    assert len(commands(batch, "sbatch")) == 1
+    assert ("squeue lists none of our jobs" in caplog.text) == warns
 
 
 def test_dasks_own_tls_settings_are_used(batch, target, tmp_path):
