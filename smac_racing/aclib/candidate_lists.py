@@ -138,7 +138,7 @@ def _csv_row(number: int, cells: dict[str, str], separator: str, space: Space) -
                 label = cell or label
             else:
                 values[name] = cell
-        elif cell in space[name].choices:
+        elif cell in map(str, space[name].choices):
             values[name] = cell
         elif (mark := _THOUSANDS.fullmatch(cell)) and (mark[1] == ".") == (separator == ";"):
             if mark[1] == "," or space[name].kind == "integer":

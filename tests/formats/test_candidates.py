@@ -8,6 +8,7 @@ from smac_racing.aclib.pcs import parse_pcs
 from smac_racing.aclib.trajectory import read_trajectory, write_trajectories
 from smac_racing.errors import InputError
 from smac_racing.search import Incumbent
+from smac_racing.space import Parameter, Space
 
 FIRST = {"heuristic": "greedy", "restarts": 100, "decay": 0.95}
 LAST = {"heuristic": "tabu", "restarts": 2000, "decay": 0.75, "tenure": 3}
@@ -145,3 +146,12 @@ def test_every_written_trajectory_reads_back(write):
     assert len(paths) == 5
     for path in paths:
         assert [step[:4] for step in read_trajectory(path, space)] == [step[:4] for step in steps]
+
+
+@pytest.mark.parametrize("word", ["None", "nan", "NA"])
+def test_a_cell_that_spells_a_choice_is_not_missing(tmp_path, word):
+    choice = None if word == "None" else word
+    space = Space([Parameter("depth", "categorical", ("auto", choice), default="auto")])
+    (tmp_path / "list.csv").write_text(f"name,depth\na,{word}\nb,\n")
+    found = read_candidates([tmp_path / "list.csv"], space)
+    assert found == {"a": {"depth": choice}, "b": {"depth": "auto"}}
