@@ -18,6 +18,7 @@ from smac_racing.aclib.text import (
     read_text,
     require_decoded,
 )
+from smac_racing.aclib.wrapper import ANSWERS
 from smac_racing.errors import InputError
 from smac_racing.runs import Instance
 from smac_racing.space.parameter import as_number
@@ -25,7 +26,6 @@ from smac_racing.space.parameter import as_number
 MOST_MEGABYTES = 128
 MOST_ROWS = 1_000_000
 
-_ANSWERS = {"SAT": "SAT", "SATISFIABLE": "SAT", "UNSAT": "UNSAT", "UNSATISFIABLE": "UNSAT"}
 _OPTIMUM = re.compile(r"(?<![^\s,;])optimum\s*=\s*([^\s,;]+)", re.IGNORECASE)
 _SEED = re.compile(r"[-+]?[0-9]{1,19}")
 _SEEDED = re.compile(rf"({_SEED.pattern})(?:\s*[,;]\s*|\s+)(\S.*)")
@@ -39,7 +39,7 @@ def known_answer(instance: Instance) -> str | float | None:
     """ "SAT", "UNSAT" or the optimum, if the instance's specifics state it."""
     if optimum := _OPTIMUM.search(instance.specifics):
         return as_number(optimum[1])
-    return _ANSWERS.get(instance.specifics.strip().upper())
+    return ANSWERS.get(instance.specifics.strip().upper())
 
 
 def read_instances(
@@ -169,7 +169,7 @@ class _ListReader:
         else:
             name, _, rest = " ".join(text.split()).partition(" ")
             stem, mark, answer = name.replace(";", ",").rpartition(",")
-            if mark and not rest and answer.upper() in _ANSWERS:
+            if mark and not rest and answer.upper() in ANSWERS:
                 name, rest = name[: len(stem)], answer
         return name, " ".join(rest.split())
 
@@ -186,7 +186,7 @@ def _file_at_start(text: str, folders: Sequence[Path]) -> int:
 
 def _is_name(word: str) -> bool:
     """Whether a second column looks more like a name than like specifics."""
-    return as_number(word) is None and word.upper() not in _ANSWERS and not _OPTIMUM.match(word)
+    return as_number(word) is None and word.upper() not in ANSWERS and not _OPTIMUM.match(word)
 
 
 def _conflict(name: str, specifics: str, line: int) -> InputError:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from smac_racing.aclib.text import File, excerpt, read_text
+from smac_racing.aclib.text import File, excerpt, placed, read_text
 from smac_racing.errors import InputError
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def read_matrix(file: File) -> Matrix:
         separator, width = _layout([line for _, line in rows])
         start, header = _header(rows, separator, width)
     except InputError as error:
-        raise InputError(error.cause, file, remedy=error.remedy) from None
+        raise placed(error, file) from None
     body = [row for row in rows[start + 1 :] if row[1].lstrip()[0] != "#" or separator in row[1]]
     if not body:
         raise InputError("no row follows the header", file, rows[start][0])
@@ -170,7 +170,7 @@ def _any_numbers(
             names.append(cells[0].strip())
             values[row] = _numbers(marks.pointed(cells[1:width], number))
         except InputError as error:
-            raise InputError(error.cause, file, number, remedy=error.remedy) from None
+            raise placed(error, file, number) from None
     marks.require_certainty(file)
     return names, values
 

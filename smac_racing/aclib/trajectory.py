@@ -153,7 +153,7 @@ def write_trajectories(
     listed, mapped = [], []
     defaults = {parameter.name: parameter.default for parameter in space.parameters}
     for number, step in enumerate(incumbents, 1):
-        cost = min(step.cost, 2.0**31) if step.cost == float("inf") else step.cost
+        cost = 2.0**31 if step.cost == float("inf") else step.cost
         figures = [str(x) for x in (step.cpu_seconds, cost, step.wall_seconds, number, 0.0)]
         # SMAC2's validator wants a value for inactive parameters too.
         pairs = ", ".join(_pairs(space, defaults | dict(step.config)))

@@ -25,8 +25,8 @@ RESULT_PATTERN = (
     r"|ParamILS|SMAC|HAL|GPS|this\s+[Ww]rapper)\s*:"
 )
 
-_ANSWERS = {"SAT": "SAT", "SATISFIABLE": "SAT", "UNSAT": "UNSAT", "UNSATISFIABLE": "UNSAT"}
-_STATUSES = dict.fromkeys([*_ANSWERS, "SUCCESS"], Status.SOLVED) | {
+ANSWERS = {"SAT": "SAT", "SATISFIABLE": "SAT", "UNSAT": "UNSAT", "UNSATISFIABLE": "UNSAT"}
+_STATUSES = dict.fromkeys([*ANSWERS, "SUCCESS"], Status.SOLVED) | {
     "TIMEOUT": Status.TIMEOUT,
     "MEMOUT": Status.MEMOUT,
     "CRASHED": Status.CRASHED,
@@ -150,7 +150,7 @@ def _outcome(fields: Mapping[str, Any]) -> Outcome:
     if status is not Status.SOLVED:
         return outcome
     optimum = finite(_number(fields, "optimum"))
-    answer = _ANSWERS.get(word) if optimum is None or "UNSAT" in word else optimum
+    answer = ANSWERS.get(word) if optimum is None or "UNSAT" in word else optimum
     checked = str(fields.get("checked")).lower() in ("true", "yes", "1")
     return replace(outcome, answer=answer, checked=checked)
 

@@ -121,7 +121,10 @@ class Store:
 
     def discard(self, *names: str) -> None:
         for path in (self.folder / name for name in names):
-            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
 
     def journal(self, scope: str) -> Journal:
         return Journal(self.folder / "journals" / scope)

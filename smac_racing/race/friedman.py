@@ -50,14 +50,6 @@ class RankSums:
         return Verdict(p, np.flatnonzero(self.sums - self.sums.min() > gap).tolist())
 
 
-def friedman_test(costs: ArrayLike, alpha: float) -> Verdict:
-    """Test a table with a row per candidate and a column per instance."""
-    table = np.asarray(costs, dtype=float)
-    ranks = RankSums(len(table))
-    ranks.add(table)
-    return ranks.test(alpha)
-
-
 def wilcoxon_test(first: ArrayLike, second: ArrayLike, alpha: float) -> Verdict:
     """The two-sided signed-rank test, without the instances on which the two are equal.
 

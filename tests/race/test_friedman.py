@@ -6,7 +6,7 @@ import pytest
 from race_tables import hundredths, raced
 from scipy import stats
 
-from smac_racing.race.friedman import friedman_test, wilcoxon_test
+from smac_racing.race.friedman import RankSums, wilcoxon_test
 from smac_racing.race.protocols import TE_FRI
 
 # What irace 4.4.1 did on tables from `hundredths`, in the stages that had over two survivors.
@@ -19,7 +19,9 @@ def test_eliminations_equal_iraces(answer):
     race = raced(TE_FRI, costs, alpha=answer["alpha"])
     ours = {str(row): stage for row, stage in race.eliminated.items() if stage <= answer["stages"]}
     assert ours == answer["eliminated"]
-    assert friedman_test(costs[:, :5], 0.01).p == pytest.approx(answer["p_at_stage_5"])
+    ranks = RankSums(len(costs))
+    ranks.add(costs[:, :5])
+    assert ranks.test(0.01).p == pytest.approx(answer["p_at_stage_5"])
 
 
 @pytest.mark.parametrize(
