@@ -131,12 +131,16 @@ class Route:
     def _moves(self, here: Move) -> list[Move]:
         if np.array_equal(here.vector, self.end.vector, equal_nan=True):
             return []
-        moves = {}
-        for column in np.flatnonzero(self.differing & ~here.switched & ~np.isnan(here.vector)):
-            switched = here.switched.copy()
-            switched[column] = True
-            if move := self._legal(switched):
-                moves[move.switched.tobytes()] = move
+        columns = np.flatnonzero(self.differing & ~here.switched & ~np.isnan(here.vector))
+        switches = here.switched | (columns[:, None] == np.arange(len(here.switched)))
+        vectors = self._vectors(switches)
+        found = (
+            Move(switched, vector) if fine else self._legal(switched)
+            for switched, vector, fine in zip(
+                switches, vectors, self._space.allowed(vectors), strict=True
+            )
+        )
+        moves = {move.switched.tobytes(): move for move in found if move}
         return list(moves.values()) or [self.end]
 
     def _legal(self, switched: Flags) -> Move | None:
@@ -150,9 +154,12 @@ class Route:
         return move
 
     def _move(self, switched: Flags) -> Move:
-        vector = np.where(switched, self._to, self._from)
-        self._space.deactivate(vector[None])
-        return Move(switched, vector)
+        return Move(switched, self._vectors(switched[None])[0])
+
+    def _vectors(self, switches: Flags) -> Floats:
+        vectors = np.where(switches, self._to, self._from)
+        self._space.deactivate(vectors)
+        return vectors
 
 
 def _changed(old: Config, new: Config) -> Iterator[tuple[str, Any]]:

@@ -54,6 +54,7 @@ class Fanova:
         ]
         self._counts = [np.bincount(bins) for bins in self._bins]
         self._parts = self._main_effects(self._scores)
+        self._explained = self._parts.sum(axis=0)
 
     def effects(self) -> Effects:
         return self._shares(self._scores, self._parts)
@@ -75,7 +76,7 @@ class Fanova:
         active = ~np.isnan(self._vectors[:, column])
         used, bins = np.unique(self._bins[column][active], return_inverse=True)
         counts = np.bincount(bins)
-        others = (self._parts.sum(axis=0) - self._parts[column])[active]
+        others = (self._explained - self._parts[column])[active]
         trees = self._by_tree[active].T - (others - others.mean())
         means = np.array([np.bincount(bins, tree) / counts for tree in trees])
         middle, spread = means.mean(axis=0), means.std(axis=0)
@@ -100,7 +101,7 @@ class Fanova:
         rest = scores - scores.mean() - parts.sum(axis=0)
         noise = float(rest.var()) / len(rest)  # the variance that one needless bin seems to explain
         chance = noise * (np.array([np.count_nonzero(count) for count in self._counts]) - 1)
-        shares = np.clip((parts.var(axis=1) - chance) / total, 0.0, 1.0)
+        shares = np.clip((np.array([part.var() for part in parts]) - chance) / total, 0.0, 1.0)
         order = np.argsort(-shares, kind="stable").tolist()
         pairs = [
             (names[one], names[other], share)

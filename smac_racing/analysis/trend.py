@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 
 import numpy as np
+from numpy.polynomial.legendre import legval, legvander
 from scipy.optimize import minimize
 from scipy.special import log_ndtr
 
@@ -19,6 +20,7 @@ SMOOTHING = 1e-3  # of the lasso's corner, for the optimiser
 LEAST_NOISE = 0.1
 MOST_ITERATIONS = 150
 MOST_CHOICES = 50  # of a parameter; the rarer ones get no term
+ENTRIES_AT_ONCE = 50_000  # of vectors, which bounds memory
 BENDS = 1.0, 0.25, 0.12  # the weights of a number's polynomials: straight lines are likeliest
 
 
@@ -30,24 +32,38 @@ class Trend:
     """
 
     def __init__(self, data: Observations, values: Floats, rows: Flags, unit: float) -> None:
-        self._choices = [
+        sizes = data.space.sizes
+        choices = [
             _commonest(column) if size else None
-            for column, size in zip(data.vectors.T, data.space.sizes, strict=True)
+            for column, size in zip(data.vectors.T, sizes, strict=True)
         ]
-        blocks = list(map(_terms, data.vectors.T, self._choices))
+        blocks = list(map(_terms, data.vectors.T, choices))
         owners = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
         runs = data.configs[rows], data.instances[rows], values[rows] / unit, data.capped[rows]
         weights, filled = _Likelihood(np.hstack(blocks), owners, *runs).maximise()
-        self._weights = [unit * weights[owners == column] for column in range(len(blocks))]
         self.filled = np.where(data.capped[rows], unit * filled, values[rows])
+
+        self._chosen, self._starts = sizes > 0, np.cumsum(sizes) - sizes
+        self._of_choice = np.zeros(sizes.sum() + 1)  # the last is for an inactive parameter
+        self._series = np.zeros((1 + len(BENDS), len(sizes)))  # Legendre's, a column per number
+        for column, seen in enumerate(choices):
+            own = unit * weights[owners == column]
+            if seen is None:
+                self._series[1:, column] = own * BENDS
+            else:
+                self._of_choice[self._starts[column] + seen.astype(np.int64)] = own
 
     def appended(self, vectors: Floats) -> Floats:
         """The vectors, with the sum of their terms as a last column."""
         rows = np.atleast_2d(vectors)
-        total = np.zeros(len(rows))
-        for column, choices, weights in zip(rows.T, self._choices, self._weights, strict=True):
-            total += _terms(column, choices) @ weights
-        return np.column_stack([rows, total])
+        parts = np.array_split(rows, 1 + rows.size // ENTRIES_AT_ONCE)
+        return np.column_stack([rows, np.concatenate([self._total(part) for part in parts])])
+
+    def _total(self, rows: Floats) -> Floats:
+        chosen = self._chosen
+        places = np.nan_to_num(rows[:, chosen] + self._starts[chosen], nan=-1).astype(np.int64)
+        curves = legval(2 * rows[:, ~chosen] - 1, self._series[:, ~chosen], tensor=False)
+        return np.asarray(self._of_choice[places].sum(axis=1) + np.nansum(curves, axis=1))
 
 
 class _Likelihood:
@@ -120,5 +136,5 @@ def _terms(column: Floats, choices: Floats | None) -> Floats:
     """All are 0 where the parameter is inactive."""
     if choices is not None:
         return np.asarray(column[:, None] == choices, dtype=np.float64)
-    polynomials = np.polynomial.legendre.legvander(2 * column - 1, len(BENDS))[:, 1:]
+    polynomials = legvander(2 * column - 1, len(BENDS))[:, 1:]
     return np.asarray(np.nan_to_num(polynomials * BENDS))

@@ -6,7 +6,8 @@ from report_pages import toy_job
 
 from smac_racing import InputError, Outcome, Status
 from smac_racing.aclib.pcs import parse_pcs
-from smac_racing.analysis import importance
+from smac_racing.analysis import importance, observations
+from smac_racing.analysis.trend import Trend
 
 CUBE = parse_pcs("\n".join(f"{name} real [0, 1] [0.9]" for name in "abcdef"), "cube.pcs")
 
@@ -32,6 +33,30 @@ def test_an_additive_function():
     curve = found.marginals["a"]
     assert curve.costs == pytest.approx([3 * a + 1.5 - 10 for a in curve.values], abs=0.2)
     assert found.accuracy.doubt is None and found.accuracy.r2 > 0.9
+
+
+def test_the_trend_of_choices_numbers_and_inactive_parameters():
+    lines = (
+        "x real [0, 1] [0.5]",
+        "kind categorical {a, b, c} [a]",
+        "y real [0, 1] [0.5]",
+        "mode categorical {on, off} [on]",
+        "y | kind == a",
+        "mode | kind == b",
+    )
+    space = parse_pcs("\n".join(lines), "mixed.pcs")
+
+    def cost(config):
+        steps = 2 * (config["kind"] == "c") + {"on": 1, "off": -1}.get(config.get("mode"), 0)
+        return 4 * config["x"] ** 2 - 3 * config.get("y", 0.5) + steps
+
+    configs = sample(space, 20_000)  # more than it evaluates at once
+    costs = np.array(list(map(cost, configs)))
+    plain = {"capped": None, "features": {}, "log": False, "failure": math.inf}
+    data = observations.of_table(configs[:500], costs[:500], space, **plain)
+    trend = Trend(data, data.costs, np.ones(500, dtype=bool), 1.0)
+    totals = trend.appended(np.array(list(map(space.encode, configs))))[:, -1]
+    assert np.ptp(totals - costs) < 0.1
 
 
 def test_an_interaction():
