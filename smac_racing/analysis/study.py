@@ -112,14 +112,13 @@ class Replays:
         costs, seconds, difficulty, cutoff = sample.sets[validation.selects_on]
         rng = np.random.default_rng([self.seed, 1])
         shuffled = range(RANDOM_ORDERS if order == RANDOM_ORDER else 0)
-        columns = [rng.permutation(len(difficulty)) for _ in shuffled]
-        # Random order: the race is told the sorted runtimes, but of other instances.
-        tables = [(costs[:, c], seconds[:, c], np.sort(difficulty)) for c in columns]
-        tables = tables or [(costs, seconds, difficulty)]
+        orders = [rng.permutation(len(difficulty)) for _ in shuffled]
+        if orders:  # the race is told the sorted runtimes, but of other instances
+            difficulty = np.sort(difficulty)
 
         def choose(rows: Indices, variant: int) -> tuple[int, float]:
-            costs, seconds, difficulty = tables[variant]
-            key = validation.trains_on, validation.selects_on, variant if columns else -1
+            cells = np.ix_(rows, orders[variant]) if orders else rows
+            key = validation.trains_on, validation.selects_on, variant if orders else -1
             race = Race(
                 self._remembering(validation, rows, key, len(costs)),
                 len(rows),
@@ -128,12 +127,12 @@ class Replays:
                 objective=self.evidence.objective,
                 seed=self.seed,
             )
-            replay(race, costs[rows], seconds[rows])
+            replay(race, costs[cells], seconds[cells])
             self.races += 1
             return rows.item(race.winner), race.spent_seconds
 
         alpha = validation.alpha if _is_race(validation) else None
-        figures = self._figures(sample, runs, len(tables), choose)
+        figures = self._figures(sample, runs, len(orders) or 1, choose)
         return Cell(validation.name, alpha, order, runs, *figures)
 
     def _remembering(

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from itertools import filterfalse
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -220,4 +221,4 @@ def _by_id(configs: Sequence[Config]) -> dict[str, Config]:
 
 
 def _mean(costs: Sequence[Cost]) -> float:
-    return sum(cost.value for cost in costs) / len(costs)
+    return fmean(cost.value for cost in costs)
