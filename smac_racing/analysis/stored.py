@@ -31,6 +31,16 @@ class InstanceSet(NamedTuple):
     cutoff: float
 
 
+def planned_sets(plan: dict[str, Any]) -> list[InstanceSet]:
+    """The three sets in plan.json, even if empty; none before a job has a plan."""
+    cutoffs = {"easy": "cutoff", "intermediate": "validation_cutoff", "test": "test_cutoff"}
+    return [
+        InstanceSet(name, plan[name], plan[key] or math.inf)
+        for name, key in cutoffs.items()
+        if name in plan
+    ]
+
+
 class StoredJob:
     """Reads what the latest command on a folder has left. It starts no solver."""
 
@@ -91,12 +101,7 @@ class StoredJob:
     @cached_property
     def sets(self) -> dict[str, InstanceSet]:
         """Those of easy, intermediate and test that have instances."""
-        cutoffs = {"easy": "cutoff", "intermediate": "validation_cutoff", "test": "test_cutoff"}
-        return {
-            name: InstanceSet(name, self.plan[name], self.plan[key] or math.inf)
-            for name, key in cutoffs.items()
-            if self.plan.get(name)
-        }
+        return {each.name: each for each in planned_sets(self.plan) if each.instances}
 
     @cached_property
     def raced_set(self) -> InstanceSet | None:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from smac_racing.analysis.stored import planned_sets
 from smac_racing.errors import InputError
 from smac_racing.protocol.context import Job, Pair
 
-SET_NAMES = "test", "intermediate", "easy", "train"
 # Under these names a job draws the seeds of its own runs.
 PURPOSES = {"test": "test", "intermediate": "select", "easy": "calibrate", "train": "calibrate"}
+SET_NAMES = tuple(PURPOSES)
 
 
 class Trials(NamedTuple):
@@ -36,9 +36,8 @@ def named_sets(job: Job) -> dict[str, Trials]:
         "easy": (training, None),
         "train": (training, None),
     }
-    if plan := job.store.read("plan.json"):
-        keys = {"test": "test_cutoff", "intermediate": "validation_cutoff", "easy": "cutoff"}
-        sets |= {name: (plan[name], plan[key] or math.inf) for name, key in keys.items()}
+    planned = planned_sets(job.store.read("plan.json") or {})
+    sets |= {name: (instances, cutoff) for name, instances, cutoff in planned}
     return {
         name: Trials(name, instances, cutoff or problem.cutoff)
         for name, (instances, cutoff) in sets.items()

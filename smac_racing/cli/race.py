@@ -10,8 +10,9 @@ from smac_racing.cli.progress import showing_progress
 from smac_racing.cli.scenario_options import (
     add_scenario_options,
     normalise_flags,
-    overrides_from,
     scenario_from,
+    settings_from,
+    table_terms,
 )
 from smac_racing.errors import InputError
 
@@ -71,23 +72,13 @@ def _live(args: argparse.Namespace) -> int:
 
 
 def _on_table(args: argparse.Namespace) -> int:
-    from smac_racing.aclib.entries import read_overrides
-    from smac_racing.aclib.scenario import objective_of
     from smac_racing.aclib.table import read_table
     from smac_racing.execution.store import Store
     from smac_racing.protocol.direct import race_table, row_number
     from smac_racing.protocol.export import write_result
     from smac_racing.protocol.job import race_validation
 
-    entries = read_overrides(overrides_from(args))
-    objective = objective_of(entries)
-    if args.scenario_file or objective.name != "runtime":
-        raise InputError(
-            "--table races recorded runtimes, and takes no scenario or other objective"
-        )
-    if "cutoff_time" not in entries:
-        raise InputError("--table needs --cutoff", remedy="Give the cutoff of the recorded runs")
-    cutoff, settings = entries.get("cutoff_time"), entries.settings()
+    (cutoff, objective), settings = table_terms(args), settings_from(args)
     race_validation(settings)
     table = read_table(args.table)
     if args.default is not None:

@@ -12,6 +12,7 @@ from smac_racing.errors import InputError
 
 if TYPE_CHECKING:
     from smac_racing.aclib.scenario import Scenario
+    from smac_racing.objective import Objective
     from smac_racing.problem import Settings
 
 _SCENARIO_FILE = ("scenariofile", "scenario")
@@ -102,6 +103,20 @@ def settings_from(args: argparse.Namespace) -> Settings:
     from smac_racing.aclib.entries import read_overrides
 
     return read_overrides(overrides_from(args)).settings()
+
+
+def table_terms(args: argparse.Namespace) -> tuple[float, Objective]:
+    """The cutoff and the objective of the runs in a `--table`."""
+    from smac_racing.aclib.entries import read_overrides
+    from smac_racing.aclib.scenario import objective_of
+
+    entries = read_overrides(overrides_from(args))
+    objective = objective_of(entries)
+    if args.scenario_file or objective.name != "runtime":
+        raise InputError("--table holds runtimes, and takes no scenario or other objective")
+    if "cutoff_time" not in entries:
+        raise InputError("--table needs --cutoff", remedy="Give the cutoff of the recorded runs")
+    return entries.get("cutoff_time"), objective
 
 
 def scenario_from(args: argparse.Namespace) -> Scenario:

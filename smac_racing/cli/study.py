@@ -13,9 +13,9 @@ from smac_racing.cli import job_options
 from smac_racing.cli.scenario_options import (
     add_scenario_options,
     normalise_flags,
-    overrides_from,
     scenario_from,
     settings_from,
+    table_terms,
 )
 from smac_racing.cli.stored_scenario import stored_scenario
 from smac_racing.errors import InputError
@@ -91,25 +91,20 @@ def _protocols(args: argparse.Namespace) -> list[Validation]:
 
 
 def _from_tables(args: argparse.Namespace) -> tuple[Evidence, Path]:
-    from smac_racing.aclib.entries import read_overrides
-    from smac_racing.aclib.scenario import objective_of
     from smac_racing.analysis.study import check_runs
     from smac_racing.analysis.study_tables import evidence_from_tables
 
-    entries = read_overrides(overrides_from(args))
-    objective = objective_of(entries)
-    if args.scenario_file or objective.name != "runtime":
-        raise InputError("--table holds runtimes, and takes no scenario or other objective")
-    if "cutoff_time" not in entries or args.default is None:
-        raise InputError("--table needs --cutoff and --default")
+    cutoff, objective = table_terms(args)
+    if args.default is None:
+        raise InputError("--table needs --default", remedy="Name the default's row")
     evidence = evidence_from_tables(
         args.table,
         default=args.default,
-        cutoff=entries.get("cutoff_time"),
+        cutoff=cutoff,
         objective=objective,
         run_seconds=args.run_seconds,
         best_of=args.best_of,
-        seed=entries.settings().seed or 0,
+        seed=settings_from(args).seed or 0,
     )
     check_runs(evidence.runs)
     if args.dry_run:
