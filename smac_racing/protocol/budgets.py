@@ -45,7 +45,13 @@ def allot(job: Job, plan: Plan) -> Allowance:
     timed = [plan.runtimes[name] for name in plan.easy if name in plan.runtimes]
     easy_run = statistics.fmean(timed) if timed else math.inf
     easy_run += job.problem.objective.startup_seconds
-    refines = refines and bool(settings.refine or total >= FEWEST_RUNS_TO_REFINE * easy_run)
+    if (
+        refines
+        and not settings.refine
+        and (reason := _against_refining(total, easy_run, timed, plan))
+    ):
+        job.note(f"There is no refinement, since {reason}.")
+        refines = False
     seconds = LEAST_CONFIGURE_SHARE * total
     if not refines:
         validation = VALIDATION_SHARE * total if validation is None else validation
@@ -56,6 +62,14 @@ def allot(job: Job, plan: Plan) -> Allowance:
     return Allowance(
         runs, replace(settings.budget, cpu_seconds=seconds / runs), validation, refines
     )
+
+
+def _against_refining(total: float, easy_run: float, timed: list[float], plan: Plan) -> str:
+    if min(timed, default=math.inf) >= plan.cutoff:
+        return "the default solved no easy instance, so the configurators need the time"
+    if total < FEWEST_RUNS_TO_REFINE * easy_run:
+        return f"the total budget is under {FEWEST_RUNS_TO_REFINE} easy runs of the default"
+    return ""
 
 
 def left_to_refine(job: Job) -> float:
@@ -71,7 +85,7 @@ def left_to_race(job: Job, allowance: Allowance) -> float | None:
     total, stated = job.settings.total_budget, allowance.validation_seconds
     if total is None or not allowance.refines:
         return stated
-    return min(max(_unspent(job), VALIDATION_SHARE_REFINING * total), stated or math.inf)
+    return min(max(_unspent(job), VALIDATION_SHARE_REFINING * total / 2), stated or math.inf)
 
 
 def _unspent(job: Job) -> float:

@@ -196,6 +196,7 @@ def _test(job: Job, plan: Plan, selection: Selection) -> Comparison:
 
     timed = [plan.runtimes[name] for name in plan.easy + plan.intermediate if name in plan.runtimes]
     hard = statistics.median(cost.seconds for cost in costs["default"])
+    hard -= problem.objective.startup_seconds
     if plan.test_source not in ("test list", "held out"):
         job.note(
             f"With no test list, the verdict comes from fresh runs on the {plan.test_source}. "

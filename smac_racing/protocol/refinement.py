@@ -23,7 +23,8 @@ from smac_racing.protocol.context import (
 )
 from smac_racing.protocol.identity import restored
 from smac_racing.protocol.select import heat
-from smac_racing.refine.experiment import Experiment, Run, Source
+from smac_racing.refine.experiment import Experiment, Run
+from smac_racing.refine.references import Source
 from smac_racing.runs import Config
 from smac_racing.search import shuffled_pairs
 
@@ -31,6 +32,7 @@ log = logging.getLogger(__name__)
 
 PHASE = "refine"
 HEAT_SHARE = 0.08  # of the phase's budget, at most
+MOST_RETRIED = 3  # instances on which a wrong answer was seen
 NAMES = {"intermediate": "refined", "hard": "refined-hard", "easy": "refined-easy"}
 
 
@@ -57,6 +59,10 @@ def refine(job: Job, plan: Plan, candidates: Sequence[Candidate], seconds: float
     adopt_rulings(job.referee, content)
     job.charge(PHASE, content["cpu_seconds"])
 
+    if first and job.referee.offence(first.id):
+        first = heat(job, plan, candidates, HEAT_SHARE * seconds, PHASE).winner
+    elif not content["start_is_sound"]:
+        first = None  # a short race could miss the instances on which it fails
     finalists: dict[str, Candidate] = {}
     for aim, name in NAMES.items():
         if aim in content["found"]:
@@ -64,12 +70,23 @@ def refine(job: Job, plan: Plan, candidates: Sequence[Candidate], seconds: float
             if config not in (start, job.problem.space.default):
                 candidate = finalists.setdefault(config_id(config), Candidate(name, config))
                 candidate.origins.append({"run": PHASE, "start": origin, "aim": aim})
-    facts = {"heat": {each.name: each.config for each in candidates}, "start": origin}
-    return Refinement(
-        [*finalists.values(), *([first] if first else [])],
-        facts | {"runs": content["runs"]},
-        content["own_cpu_seconds"],
-    )
+    facts: dict[str, Any] = {
+        "heat": {each.name: each.config for each in candidates},
+        "start": origin,
+    }
+    if first:
+        finalists[first.id] = first
+    _retry_offences(job, plan, list(finalists.values()))
+    facts["runs"] = content["runs"]
+    return Refinement(list(finalists.values()), facts, content["own_cpu_seconds"])
+
+
+def _retry_offences(job: Job, plan: Plan, finalists: Sequence[Candidate]) -> None:
+    """A finalist is a near twin of many configurations, and may share their bugs."""
+    seeds = {each.instance: each.seed for each in job.referee.offenders().values()}
+    pairs = list(seeds.items())[:MOST_RETRIED]
+    with job.runner(PHASE, plan.validation_cutoff) as runner:
+        runner.costs([runner.request(each.config, *pair) for each in finalists for pair in pairs])
 
 
 def _experiment(job: Job, plan: Plan, start: Config, seconds: float) -> dict[str, Any]:
@@ -104,6 +121,7 @@ def _experiment(job: Job, plan: Plan, start: Config, seconds: float) -> dict[str
         found = experiment.complete()
     return {
         "found": found,
+        "start_is_sound": experiment.start_is_sound,
         "runs": experiment.runs,
         "cpu_seconds": experiment.spent_seconds,
         "own_cpu_seconds": time.thread_time() - began - running,

@@ -116,7 +116,7 @@ class Race:
         batch = self._deferred or next(filter(len, self._batches), None)
         if batch is None:
             self.stopped = ONE_SURVIVOR if len(self.board.alive) == 1 else LAST_INSTANCE
-        elif self.spent_seconds >= self.budget_seconds:
+        elif self.spent_seconds + self.board.objective.startup_seconds >= self.budget_seconds:
             self.stopped = BUDGET
         elif self.budget_seconds == math.inf:
             self._pending = batch
@@ -125,12 +125,15 @@ class Race:
 
     def _afford(self, batch: Batch) -> None:
         """Ask for as many runs as the budget covers even if each takes its whole cap."""
-        left = self.budget_seconds - self.spent_seconds
-        covered = int(np.searchsorted(batch.caps.cumsum(), left, side="right"))
+        left, startup = (
+            self.budget_seconds - self.spent_seconds,
+            self.board.objective.startup_seconds,
+        )
+        covered = int(np.searchsorted((batch.caps + startup).cumsum(), left, side="right"))
         self._pending, self._deferred = batch[: max(covered, 1)], batch[max(covered, 1) :]
         self._shortened = covered == 0 and self.board.objective.cappable
         if self._shortened:
-            self._pending.caps = np.array([left])
+            self._pending.caps = np.array([left - startup])
 
 
 def _check(candidates: int, cutoff: float, alpha: float | None, budget_seconds: float) -> None:

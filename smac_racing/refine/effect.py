@@ -127,7 +127,7 @@ def _prior(
     elif not parameter.numeric:
         grid = grid.round()
     kept = [start]
-    if not (parameter.numeric and parameter.lower == parameter.upper):
+    if parameter.lower < parameter.upper if parameter.numeric else len(parameter.choices) > 1:
         for value in (default, *grid):
             if np.abs(np.array(kept) - value).min() > CLOSEST * span:
                 kept.append(value)

@@ -16,27 +16,32 @@ if TYPE_CHECKING:
 CONVICTION = 3.0  # a log likelihood ratio
 
 
-def blame(runs: Levels, failed: Flags, width: int) -> tuple[Flags, Floats]:
-    """The levels to give up, and the evidence left against the others; a row per parameter."""
-    barred = np.zeros((runs.shape[1], width), dtype=np.bool_)
-    cells = runs + width * np.arange(runs.shape[1])
-    while failed.any():
-        evidence = _evidence(cells, failed, barred.size).reshape(barred.shape)
-        evidence[:, 0] = 0.0  # the start has won a race
+def blame(levels: Levels, failed: Flags, trusted: Levels, width: int) -> tuple[Flags, Floats]:
+    """The levels to give up, and the evidence left against the others; a row per parameter.
+
+    `levels` and `failed` have a row per block. A `trusted` level is never blamed.
+    """
+    columns = np.arange(len(trusted))
+    barred = np.zeros((len(trusted), width), dtype=np.bool_)
+    cells = levels + width * columns
+    counted = np.ones_like(failed)
+    while True:
+        evidence = _evidence(cells, failed & counted, counted, barred.size).reshape(barred.shape)
+        evidence[columns, trusted] = 0.0
         if evidence.max() < CONVICTION:
             return barred, evidence
         barred.flat[evidence.argmax()] = True
-        others = (cells != evidence.argmax()).all(axis=1)
-        cells, failed = cells[others], failed[others]
-    return barred, np.zeros(barred.shape)
+        counted &= (cells != evidence.argmax()).all(axis=2)
 
 
-def _evidence(cells: NDArray[np.intp], failed: Flags, size: int) -> Floats:
-    """A one-sided G-test of each level's share of the failures against its share of the runs."""
-    expected = np.bincount(cells.ravel(), minlength=size) * failed.mean()
+def _evidence(cells: NDArray[np.intp], failed: Flags, counted: Flags, size: int) -> Floats:
+    """A one-sided G-test of a level's failures against those that its blocks make likely."""
+    rates = counted * (failed.sum(axis=1) / np.maximum(counted.sum(axis=1), 1))[:, None]
+    expected = np.bincount(cells.ravel(), np.repeat(rates, cells.shape[2]), size)
     seen, total = np.bincount(cells[failed].ravel(), minlength=size), failed.sum()
     terms = (
         count * np.log(np.maximum(count, 1e-9) / np.maximum(due, 1e-9))
         for count, due in ((seen, expected), (total - seen, total - expected))
     )
-    return np.where(seen > expected, sum(terms), 0.0)
+    # A level that every run has is the likeliest one to be tested next.
+    return np.where(seen > expected - 1e-9, sum(terms) + 1e-6 * seen, 0.0)

@@ -31,10 +31,11 @@ CAUTION = 0.5  # deviations by which a change must seem to help
 
 class Block(NamedTuple):
     intermediate: bool
+    inquest: bool  # its runs are far apart and chosen to fail, so it says nothing of effects
     levels: Levels  # a row per run and a column per parameter
     logs: list[float]  # of the runtime, or of the cap where it did not solve the instance
     unsolved: list[bool]
-    broken: list[bool]  # by a crash or a wrong answer
+    broken: list[bool]  # it failed in a way that its cap does not excuse
 
 
 class Regression:
@@ -47,8 +48,10 @@ class Regression:
         self._values = _padded((effect.values for effect in self.effects), math.nan)
         self._barred = np.isnan(self._values)
         self._suspicion = np.zeros(self._values.shape)
+        self.default: Levels = np.nanargmin(abs(self._values.T - space.defaults), 0).astype(np.int8)
         self._columns = np.arange(len(entries))
         self._blocks: list[Block] = []
+        self._with_failures: list[Block] = []
         self._filled: list[Floats] = []  # each block's logs, with the unsolved runs imputed
         self.noise = np.full(2, FIRST_NOISE)  # of a run, on easy and on intermediate instances
         self.aim = 0.0  # the hardness for which configurations are chosen
@@ -60,13 +63,29 @@ class Regression:
         """An inactive parameter has no effect."""
         return np.where(np.isnan(self.vectors(levels)), 0, levels).astype(np.int8)
 
+    def sound(self, levels: Levels) -> bool:
+        return not self._barred[self._columns, levels].any()
+
     def fit(self, new: Sequence[Block]) -> None:
-        for block in new:
-            self._blocks.append(block._replace(levels=self.active(block.levels)))
-            self._filled.append(np.array(block.logs))
-        intermediate, levels, logs, unsolved, broken = map(
-            np.array, zip(*self._blocks, strict=True)
-        )
+        new = [block._replace(levels=self.active(block.levels)) for block in new]
+        self._blame(new)
+        if timed := [block for block in new if not block.inquest]:
+            self._blocks += timed
+            self._filled += [np.array(block.logs) for block in timed]
+            self._regress()
+
+    def _blame(self, new: Sequence[Block]) -> None:
+        failures = [block for block in new if any(block.broken)]
+        self._with_failures += failures
+        self._suspicion = np.zeros(self._values.shape)
+        if failures:
+            levels = np.array([block.levels for block in self._with_failures])
+            broken = np.array([block.broken for block in self._with_failures])
+            barred, self._suspicion = blame(levels, broken, self.default, self._values.shape[1])
+            self._barred = barred | np.isnan(self._values)
+
+    def _regress(self) -> None:
+        intermediate, _, levels, logs, unsolved, _ = map(np.array, zip(*self._blocks, strict=True))
         sets, filled = intermediate.astype(np.intp), np.array(self._filled)
         columns = list(zip(self.effects, np.moveaxis(levels, 2, 0).copy(), strict=True))
         hardness = (filled - sum(effect.mean(0.0)[own] for effect, own in columns)).mean(axis=1)
@@ -90,10 +109,6 @@ class Regression:
             effect.rescale()
         self._filled = list(filled)
         self._learn_noise(sets, residuals**2 + CAPPED_NOISE_SHARE * unsolved * noise**2, freedom)
-        runs = levels.reshape(broken.size, -1)
-        barred, evidence = blame(runs, broken.ravel(), self._values.shape[1])
-        self._barred = barred | np.isnan(self._values)
-        self._suspicion = evidence * broken[-len(new) :].any()
         self.aim = float(np.quantile(hardness[sets == sets.max()], AIMED_QUANTILE))
 
     def best(self, beyond: float = 0.0) -> Levels:
@@ -115,7 +130,8 @@ class Regression:
             rows[:, column] = options
             vectors = self.vectors(rows)
             totals = np.where(np.isnan(vectors), 0.0, scores[self._columns, rows]).sum(axis=1)
-            best = rows[np.where(self._space.allowed(vectors), totals, math.inf).argmin()]
+            if (allowed := self._space.allowed(vectors)).any():
+                best = rows[np.where(allowed, totals, math.inf).argmin()]
         return best
 
     def variants(self, centre: Levels, count: int, changes: float) -> Levels:
@@ -134,7 +150,16 @@ class Regression:
         # A change that every run has would share all failures, and no test could tell.
         suspicion = self._suspicion[self._columns, centre]
         if suspicion.any():
-            choices[::2, suspicion.argmax()], changed[::2, suspicion.argmax()] = 0, True
+            suspect = suspicion.argmax()
+            choices[::2, suspect], changed[::2, suspect] = self.default[suspect], True
+        return self._legal(centre, choices, changed)
+
+    def crossovers(self, one: Levels, other: Levels, count: int) -> Levels:
+        """Legal rows that take each parameter from either."""
+        return self._legal(one, other, self._rng.random((count, len(one))) < 0.5)
+
+    def _legal(self, centre: Levels, choices: Levels, changed: NDArray[np.bool_]) -> Levels:
+        """Make the changes, or fewer of them where they are forbidden."""
         while True:
             rows = np.where(changed, choices, centre)
             forbidden = changed.any(axis=1) & ~self._space.allowed(self.vectors(rows))

@@ -28,8 +28,7 @@ def racing(job: StoredJob) -> Iterator[Block]:
     if refinement := job.result and job.result.refinement:
         yield Text(
             f"A heat among the configurators' {len(refinement['heat'])} candidate(s) came first. "
-            f"Then {refinement['runs']:,} runs refined {refinement['start']} into the candidates "
-            'whose names begin with "refined".'
+            f"Then {refinement['runs']:,} runs went into refining {refinement['start']}."
         )
     stopped = job.result.stopped if job.result else None
     ending = ENDINGS.get(stopped, f"It ended: {stopped}.") if stopped else "It may not be over."

@@ -8,14 +8,27 @@ import pytest
 from smac_racing import Outcome, Status
 from smac_racing.aclib.pcs import parse_pcs
 from smac_racing.objective import Objective
-from smac_racing.refine.experiment import VARIANTS, Experiment, Source
+from smac_racing.refine.experiment import VARIANTS, Experiment
+from smac_racing.refine.references import Source
 from smac_racing.refine.regression import Block, Regression
 
 SWITCHES = "".join(f"s{number} {{off, on}} [off]\n" for number in range(8))
 
 
-def refined(pcs, slowdown, *, budget=300, noise=0.2, cutoff=50, objective=None, start=None, seed=1):
-    """`slowdown(config, size)` is a log factor, or a status. The easy sizes are 1 and 2."""
+def refined(
+    pcs,
+    slowdown,
+    *,
+    budget=300,
+    noise=0.2,
+    cutoff=50,
+    objective=None,
+    start=None,
+    seed=1,
+    easy="12",
+    intermediate="68",
+):
+    """`slowdown(config, size)` is a log factor, or a status. An instance is its size."""
     space, objective, batches = parse_pcs(pcs, "test.pcs"), objective or Objective(), []
 
     def outcome(config, instance, seed, cap):
@@ -34,8 +47,8 @@ def refined(pcs, slowdown, *, budget=300, noise=0.2, cutoff=50, objective=None, 
     experiment = Experiment(
         space=space,
         start=space.configuration(start or {}),
-        easy=Source(zip(cycle("12"), count()), cutoff),
-        intermediate=Source(zip(cycle("68"), count()), cutoff),
+        easy=Source(zip(cycle(easy), count()), cutoff),
+        intermediate=Source(zip(cycle(intermediate), count()), cutoff),
         evaluate=evaluate,
         budget_seconds=budget,
         seed=seed,
@@ -77,7 +90,7 @@ def test_the_last_proposal_follows_a_trend_past_the_intermediate_instances():
 
 def test_numbers_and_ordinals_move_to_their_optimum():
     pcs = "r real [0, 1] [0.9]\nn integer [1, 1000] [2] log\no ordinal {1, 2, 3, 4, 5} [1]\n"
-    pcs += "fixed categorical {only} [only]"
+    pcs += "fixed categorical {only} [only]\nsingle ordinal {a} [a]"
 
     def slowdown(config, size):
         return (
@@ -121,6 +134,41 @@ def test_a_fast_choice_that_sometimes_fails_is_given_up(status, seed):
 
     found, *_ = refined(SWITCHES, slowdown, seed=seed)
     assert (found["intermediate"]["s0"], found["intermediate"]["s1"]) == ("off", "on")
+
+
+@pytest.mark.parametrize("fault", [Status.CRASHED, Status.WRONG, 9])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fast_choice_that_fails_on_one_instance_is_given_up(fault, seed):
+    def slowdown(config, size):
+        if config["s0"] == "on" and size == 7:
+            return fault
+        return -0.1 * len(switched_on(config)) - 0.5 * (config["s0"] == "on")
+
+    found, *_ = refined(SWITCHES, slowdown, intermediate="45678", cutoff=4, seed=seed, budget=400)
+    assert {config["s0"] for config in found.values()} == {"off"}
+    assert len(switched_on(found["intermediate"])) >= 6
+
+
+@pytest.mark.parametrize("fault", [Status.WRONG, 9])
+def test_a_fault_of_the_start_is_undone(fault):
+    def slowdown(config, size):
+        if config["s0"] == "on" and size == 7:
+            return fault
+        return -0.3 * len(switched_on(config))
+
+    start = dict.fromkeys(("s0", "s1", "s2"), "on")
+    found, *_ = refined(SWITCHES, slowdown, intermediate="45678", start=start, budget=400, cutoff=4)
+    assert switched_on(found["intermediate"]) == {f"s{number}" for number in range(1, 8)}
+
+
+def test_an_instance_that_nothing_solves_is_soon_left_out():
+    def slowdown(config, size):
+        return 9 if size == 1 else -0.3 * (config["s0"] == "on")
+
+    found, experiment, batches = refined(SWITCHES, slowdown, cutoff=5, budget=60)
+    assert sum(run.instance == "1" for runs in batches for run in runs) == 2
+    assert found["intermediate"]["s0"] == "on"
+    assert experiment.spent_seconds > 0.9 * 60
 
 
 def test_crashes_that_have_no_cause_in_the_configuration_cost_no_good_choice():
@@ -169,7 +217,7 @@ def test_a_space_with_one_configuration_costs_nothing():
 def test_rounds_grow_so_that_many_workers_have_runs():
     _, experiment, batches = refined(SWITCHES, lambda *_: 0, budget=1500)
     assert experiment.runs > 4000
-    assert len(batches) < 90
+    assert len(batches) < 120
 
 
 def test_the_regression_recovers_effects_growth_and_noise_from_capped_runs():
@@ -181,7 +229,7 @@ def test_the_regression_recovers_effects_growth_and_noise_from_capped_runs():
         logs += rng.normal(0, 0.25, len(logs))
         capped = (logs > 0.5).tolist()
         logs = (hardness + np.minimum(logs, 0.5)).tolist()
-        blocks.append(Block(hardness > 0, levels, logs, capped, [False] * len(logs)))
+        blocks.append(Block(hardness > 0, False, levels, logs, capped, [False] * len(logs)))
     for part in range(10):
         model.fit(blocks[60 * part : 60 * (part + 1)])
     a, b = model.effects

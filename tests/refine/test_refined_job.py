@@ -71,10 +71,35 @@ def test_a_fast_wrong_answer_is_never_refined_into_the_winner():
     assert result.disqualified
 
 
+def test_a_start_that_times_out_now_and_then_does_not_race():
+    class Erratic(Toy):
+        def run(self, config, instance, seed, cutoff):
+            fast = config["style"] == "flashy"
+            if fast and instance in INTERMEDIATE[1:8:2]:
+                return Outcome(Status.TIMEOUT, cutoff)
+            runtime = (0.1 if instance in EASY else 0.2) * (0.5 if fast else 1)
+            return Outcome(Status.SOLVED, runtime * (1 + config["x"]))
+
+    result = job(Erratic(), total_budget=200, earlier_incumbents=False)
+    assert result.refinement["heat"][result.refinement["start"]]["style"] == "flashy"
+    assert "flashy" not in {config["style"] for config in result.candidates.values()}
+
+
+def test_a_default_that_solves_nothing_leaves_the_budget_to_the_configurators():
+    result = job(cutoff=0.05, total_budget=20)
+    assert result.refinement is None
+    assert any("the default solved no easy instance" in note for note in result.notes)
+
+
+def test_a_race_keeps_its_budget_with_start_up():
+    options = {"objective": Objective(startup_seconds=1.0), "validation": "te-si"}
+    assert 17 < job(validation_budget=20, **options).cpu_seconds["select"] <= 20
+
+
 def test_a_budget_counts_the_stated_start_up_and_a_cost_does_not():
     target = Toy()
     result = job(target, objective=Objective(startup_seconds=0.1))
-    assert 0.8 * 60 < before_the_test(result) <= 60.2
+    assert 0.8 * 60 < before_the_test(result) <= 60
     assert 0.1 * sum(instance not in HARD for _, instance, *_ in target.calls) > 60 / 3
     assert result.test.default == job().test.default
 
