@@ -16,9 +16,9 @@ import numpy as np
 
 from smac_racing.aclib.table import read_table
 from smac_racing.analysis.study import run_study
-from smac_racing.analysis.study_output import study_text
 from smac_racing.analysis.study_tables import evidence_from_tables
 from smac_racing.race.protocols import TE_CRI, TE_FRI, TE_PRI, TE_SE, TE_SI, TI_SI
+from smac_racing.report.study import study_text
 
 DEFAULT_RANKS = (0.1, 0.2, 0.3, 0.4, 0.5)  # by PAR10, from the best
 

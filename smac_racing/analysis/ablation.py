@@ -5,7 +5,7 @@ always by the change that helps most. What judges the changes is the caller's af
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -35,6 +35,13 @@ class Step:
     changes: dict[str, tuple[Any, Any]]  # from and to; from None if it was inactive
     cost: float
     gain: float | None  # the share of the target's gain reached so far; None if it has none
+    from_none: list[str] = field(default_factory=list)  # those whose old value is the choice None
+
+    def describe(self) -> str:
+        return ", ".join(
+            f"{name}: {'inactive' if old is None and name not in self.from_none else old} to {new}"
+            for name, (old, new) in self.changes.items()
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,13 +66,6 @@ class Ablation:
         changes = ", ".join(f"{name} = {value}" for name, value in self.essential.items())
         subject = "One change keeps" if count == 1 else f"{count} changes keep"
         return f"{subject} {gain:.0%} of the gain: {changes}."
-
-
-def describe(changes: Mapping[str, Sequence[Any]]) -> str:
-    return ", ".join(
-        f"{name}: {'inactive' if old is None else old} to {new}"
-        for name, (old, new) in changes.items()
-    )
 
 
 class Route:
@@ -107,7 +107,8 @@ class Route:
             config = self.config(move)
             changes = {name: (before.get(name), new) for name, new in _changed(before, config)}
             gain = _share(source_cost, cost, target_cost, log)
-            steps.append(Step(changes, cost, gain))
+            from_none = [name for name in changes if before.get(name, "inactive") is None]
+            steps.append(Step(changes, cost, gain, from_none))
             before = config
             if enough is None and gain is not None and gain >= MOST_OF_THE_GAIN:
                 enough = len(steps)

@@ -240,7 +240,7 @@ def check_runs(available: int) -> None:
     if available < 2:
         raise InputError(
             f"too few runs: a study resamples independent configurator runs, and has {available}",
-            remedy=f"Give at least 2, and better {ENOUGH_RUNS} or more",
+            remedy=f"Give at least 2, and better {ENOUGH_RUNS} or more; a job's --runs sets that",
         )
 
 

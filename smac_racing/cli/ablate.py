@@ -129,11 +129,9 @@ def _outlook(ablator: Ablator) -> list[str]:
 
 
 def _summary(ablation: Ablation, arguments: str | None) -> str:
-    from smac_racing.analysis.ablation import describe
-
     lines = ["step   mean cost  of the gain  change", f"{0:4}{ablation.source_cost:12.5g}"]
     for count, step in enumerate(ablation.steps, 1):
         gain = "" if step.gain is None else f"{step.gain:.0%}"
-        lines.append(f"{count:4}{step.cost:12.5g}{gain:>13}  {describe(step.changes)}")
+        lines.append(f"{count:4}{step.cost:12.5g}{gain:>13}  {step.describe()}")
     lines += [f"{'end':>4}{ablation.target_cost:12.5g}", ablation.conclusion]
     return "\n".join([*lines, arguments] if arguments else lines)

@@ -70,8 +70,10 @@ class Visit:
         from smac_racing.aclib.assignments import parse_assignments
 
         space, stored, word = self.job.problem.space, self.stored, text.strip()
-        if word in stored.candidates:
-            return word, space.configuration(stored.candidates[word])
+        refinement = stored.result and stored.result.refinement
+        named = (refinement["heat"] if refinement else {}) | stored.candidates
+        if word in named:
+            return word, space.configuration(named[word])
         if word.lower() == "default":
             return "default", space.default
         if word.lower() == "winner":

@@ -163,7 +163,7 @@ def _study(
     from tqdm import tqdm
 
     from smac_racing.analysis.study import run_study
-    from smac_racing.analysis.study_output import study_json, study_text, write_study
+    from smac_racing.report.study import study_json, study_text, write_study
 
     study = run_study(
         evidence,

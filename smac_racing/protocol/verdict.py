@@ -17,7 +17,7 @@ from smac_racing.runs import Config
 CONFIDENCE = 0.95
 RESAMPLES = 10_000
 FEWEST_UNITS = 5  # with fewer, even a clean sweep is likelier than 5% by chance
-RESAMPLED_CELLS = 5_000_000  # at a time, to bound memory
+RESAMPLED_CELLS = 100_000  # at a time, to bound memory
 
 
 @dataclass(frozen=True)
@@ -97,8 +97,8 @@ def _resample(
     block = max(1, RESAMPLED_CELLS // count)
     sums = np.hstack(
         [
-            totals[:, rng.integers(count, size=(min(block, RESAMPLES - start), count))].sum(axis=2)
-            for start in range(0, RESAMPLES, block)
+            totals.take(rng.integers(count, size=(min(block, RESAMPLES - at), count)), 1).sum(2)
+            for at in range(0, RESAMPLES, block)
         ]
     )
     width = float(stdtrit(count - 1, (1 - CONFIDENCE) / 2)) * (count / (count - 1)) ** 0.5

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from smac_racing.analysis.plot import Plot
+from smac_racing.report.plot import Plot
 
 MOST_ROWS = 200
 

@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from smac_racing.analysis.axes import number
-from smac_racing.analysis.plot import Axis, Plot, Point
 from smac_racing.protocol.result import DEFAULT
+from smac_racing.report.axes import number
 from smac_racing.report.blocks import Block, Plots, Table, Text
 from smac_racing.report.pairing import Duel, Mean, Pairing, cost_name
+from smac_racing.report.plot import Axis, Plot, Point
 
 MOST_FAMILIES = 20
 STYLES = {"test": 0, "intermediate": 1, "easy": 2}

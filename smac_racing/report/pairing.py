@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-from smac_racing.analysis.axes import number
-from smac_racing.analysis.plot import Mark
 from smac_racing.analysis.stored import Costs, InstanceSet, StoredJob
 from smac_racing.objective import Cost, Objective
 from smac_racing.protocol.result import DEFAULT
+from smac_racing.report.axes import number
+from smac_racing.report.plot import Mark
 
 
 class Mean(NamedTuple):

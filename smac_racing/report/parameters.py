@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from smac_racing.analysis.ablation import Ablation, describe
-from smac_racing.analysis.axes import number
+from smac_racing.analysis.ablation import Ablation
 from smac_racing.analysis.importance import Importance
-from smac_racing.analysis.plot import Axis, Plot, Point
 from smac_racing.analysis.stored import StoredJob
+from smac_racing.report.axes import number
 from smac_racing.report.blocks import Block, Code, Folded, Heading, Plots, Table, Text
 from smac_racing.report.pairing import cost_name
+from smac_racing.report.plot import Axis, Plot, Point
 
 if TYPE_CHECKING:
     from smac_racing.analysis.fanova import Curve
@@ -76,7 +76,7 @@ def _ablation(job: StoredJob, ablation: Ablation, kind: str) -> Iterator[Block]:
     rows = [(0, "the start", number(ablation.source_cost, 4), "")]
     for count, step in enumerate(ablation.steps, 1):
         gain = "" if step.gain is None else f"{step.gain:.0%}"
-        rows.append((count, describe(step.changes), number(step.cost, 4), gain))
+        rows.append((count, step.describe(), number(step.cost, 4), gain))
     steps = ablation.steps[:MOST_BARS]
     names = ["the start", *(f"+ {', '.join(step.changes)}" for step in steps)]
     plot = Plot(

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from statistics import fmean
 
-from smac_racing.analysis.plot import Axis, Plot, Point
 from smac_racing.analysis.stored import Costs, InstanceSet, StoredJob
 from smac_racing.protocol.outlook import duration
 from smac_racing.report.blocks import Block, Folded, Plots, Table, Text
 from smac_racing.report.pairing import Mean, cost_name
+from smac_racing.report.plot import Axis, Plot, Point
 
 MOST_BARS = 25
 ENDINGS = {

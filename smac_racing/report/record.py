@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from smac_racing.analysis.axes import number
-from smac_racing.analysis.plot import Axis, Plot, Point
 from smac_racing.analysis.stored import StoredJob
 from smac_racing.protocol.outlook import duration
+from smac_racing.report.axes import number
 from smac_racing.report.blocks import Block, Code, Folded, Plots, Table, Text
 from smac_racing.report.pairing import cost_name
+from smac_racing.report.plot import Axis, Plot, Point
 
 
 def validation(job: StoredJob) -> Iterator[Block]:

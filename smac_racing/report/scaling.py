@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from smac_racing.aclib.text import some
-from smac_racing.analysis.plot import Axis, Plot, Point
 from smac_racing.protocol.result import DEFAULT
 from smac_racing.report.blocks import Block, Plots, Text
 from smac_racing.report.comparison import STYLES, duel_label, unpriced
 from smac_racing.report.pairing import Duel, Pairing
+from smac_racing.report.plot import Axis, Plot, Point
 
 # A speedup scales poorly if half of its excess over 1 goes, and that is no trifle.
 KEPT, TRIFLE = 0.5, 1.2

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from smac_racing.analysis.axes import number
-from smac_racing.analysis.plot import Axis, Plot, Point, thinned
 from smac_racing.analysis.stored import StoredJob
 from smac_racing.execution.journal import Record
 from smac_racing.protocol.outlook import duration
+from smac_racing.report.axes import number
 from smac_racing.report.blocks import Block, Code, Folded, Heading, Plots, Table, Text
 from smac_racing.report.pairing import cost_name
+from smac_racing.report.plot import Axis, Plot, Point, thinned
 from smac_racing.runs import Status
 
 MOST_STEPS = 5000  # in a plot, of all configurator runs together

@@ -144,6 +144,8 @@ def test_workers_do_not_matter_and_a_finished_refinement_is_not_replayed(
     monkeypatch.setattr(refinement, "Experiment", None)
     assert run("one", 1) == result
     assert calls(scenario) == before
+    for name in result["refinement"]["heat"]:
+        assert main(["validate", str(tmp_path / "one"), "--configuration", name, "--dry-run"]) == 0
 
 
 def test_a_job_of_the_first_release_keeps_its_split_however_often_it_resumes(tmp_path, capsys):

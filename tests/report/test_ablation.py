@@ -1,6 +1,7 @@
 import json
 import math
 import random
+from dataclasses import asdict
 
 import pytest
 from report_pages import Page, toy_job
@@ -8,12 +9,14 @@ from toy import calls, write_scenario
 
 from smac_racing import Objective, Outcome, Status
 from smac_racing.aclib.pcs import parse_pcs
-from smac_racing.analysis.ablation import Route
+from smac_racing.analysis.ablation import Ablation, Route
 from smac_racing.analysis.measured_ablation import Ablator
 from smac_racing.cli.main import main
 from smac_racing.execution.pool import InlinePool, Station
 from smac_racing.execution.runner import Runner
 from smac_racing.race.protocols import TE_SI
+from smac_racing.space import Parameter, Space
+from smac_racing.space.expression import Relation
 
 SWITCHES = parse_pcs("\n".join(f"p{n} {{off, on}} [off]" for n in range(20)), "switches.pcs")
 FACTORS = {"p7": 0.3, "p2": 0.5, "p11": 0.7}
@@ -137,3 +140,13 @@ def test_a_python_job_cannot_be_ablated_by_a_command(tmp_path, capsys):
     toy_job(tmp_path, budget_runs=5)
     assert main(["ablate", str(tmp_path)]) == 2
     assert "started from Python" in capsys.readouterr().err
+
+
+def test_the_choice_none_is_not_called_inactive():
+    mode = Parameter("mode", "categorical", (None, "deep"), default=None)
+    depth = Parameter("depth", "categorical", (1, 2), default=1)
+    space = Space([mode, depth], {"depth": Relation("mode", "==", ("deep",))})
+    route = Route(space, space.default, {"mode": "deep", "depth": 2})
+    ablation = route.ablate(lambda moves: (moves[0], 1.0), 2.0, 1.0, log=True)
+    stored = Ablation.from_dict(json.loads(json.dumps(asdict(ablation))))
+    assert stored.steps[0].describe() == "mode: None to deep, depth: inactive to 2"

@@ -8,8 +8,8 @@ from toy import EASY, HARD, INTERMEDIATE, Toy, runtime, sized, write_scenario
 
 from smac_racing import JobError, Outcome, Status
 from smac_racing.aclib.pcs import parse_pcs
-from smac_racing.analysis.plot import CROSS, TRIANGLE
 from smac_racing.cli.main import main
+from smac_racing.report.plot import CROSS, TRIANGLE
 
 WITHOUT_FLASHY = parse_pcs("style {plain, steady} [plain]\nx [0, 1] [0.9]", "two.pcs")
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from smac_racing.analysis.axes import Ruler
-from smac_racing.analysis.plot import MOST_POINTS, Axis, Plot, Point
+from smac_racing.report.axes import Ruler
+from smac_racing.report.plot import MOST_POINTS, Axis, Plot, Point
 
 VALUES = st.floats(-1e15, 1e15).filter(lambda value: value == 0 or abs(value) > 1e-30)
 

@@ -6,10 +6,10 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from smac_racing.analysis.plot import Axis, Plot, Point
 from smac_racing.analysis.study import ORACLE, OWN_ORDER, Cell, Study
 from smac_racing.csv_output import write_csv
 from smac_racing.execution.store import Store
+from smac_racing.report.plot import Axis, Plot, Point
 
 CLOSE_ENOUGH = 0.05
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal, NamedTuple, TypeVar
 
-from smac_racing.analysis.axes import Axis, Ruler
+from smac_racing.report.axes import Axis, Ruler
 
 __all__ = ["Axis", "Plot", "Point"]
 
