@@ -145,7 +145,7 @@ def test_a_python_job_cannot_be_ablated_by_a_command(tmp_path, capsys):
 def test_the_choice_none_is_not_called_inactive():
     mode = Parameter("mode", "categorical", (None, "deep"), default=None)
     depth = Parameter("depth", "categorical", (1, 2), default=1)
-    space = Space([mode, depth], {"depth": Relation("mode", "==", ("deep",))})
+    space = Space([mode, depth], {"depth": Relation("mode", "in", ("deep",))})
     route = Route(space, space.default, {"mode": "deep", "depth": 2})
     ablation = route.ablate(lambda moves: (moves[0], 1.0), 2.0, 1.0, log=True)
     stored = Ablation.from_dict(json.loads(json.dumps(asdict(ablation))))
