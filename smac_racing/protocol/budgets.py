@@ -42,32 +42,29 @@ def allot(job: Job, plan: Plan) -> Allowance:
     if total is None:
         assert settings.runs is not None
         return Allowance(settings.runs, settings.budget, validation, refines)
-    timed = [plan.runtimes[name] for name in plan.easy if name in plan.runtimes]
-    easy_run = statistics.fmean(timed) if timed else math.inf
-    easy_run += job.problem.objective.startup_seconds
-    if (
-        refines
-        and not settings.refine
-        and (reason := _against_refining(total, easy_run, timed, plan))
-    ):
+    if refines and not settings.refine and (reason := _against_refining(job, plan, total)):
         job.note(f"There is no refinement, since {reason}.")
         refines = False
     seconds = LEAST_CONFIGURE_SHARE * total
     if not refines:
         validation = VALIDATION_SHARE * total if validation is None else validation
         seconds = max(seconds, total - validation - job.cpu_seconds.get("calibrate", 0.0))
-    affordable = math.floor(seconds / (EASY_RUNS_A_BUDGET * easy_run))
+    affordable = math.floor(seconds / (EASY_RUNS_A_BUDGET * _easy_run_seconds(job, plan)))
     fewest = max(1 if refines else 2, len(settings.configurators))
     runs = settings.runs or max(fewest, min(MOST_RUNS, affordable))
-    return Allowance(
-        runs, replace(settings.budget, cpu_seconds=seconds / runs), validation, refines
-    )
+    budget = replace(settings.budget, cpu_seconds=seconds / runs)
+    return Allowance(runs, budget, validation, refines)
 
 
-def _against_refining(total: float, easy_run: float, timed: list[float], plan: Plan) -> str:
-    if min(timed, default=math.inf) >= plan.cutoff:
+def _easy_run_seconds(job: Job, plan: Plan) -> float:
+    timed = [plan.runtimes[name] for name in plan.easy if name in plan.runtimes]
+    return statistics.fmean(timed or [math.inf]) + job.problem.objective.startup_seconds
+
+
+def _against_refining(job: Job, plan: Plan, total: float) -> str:
+    if all(plan.runtimes.get(name, math.inf) >= plan.cutoff for name in plan.easy):
         return "the default solved no easy instance, so the configurators need the time"
-    if total < FEWEST_RUNS_TO_REFINE * easy_run:
+    if total < FEWEST_RUNS_TO_REFINE * _easy_run_seconds(job, plan):
         return f"the total budget is under {FEWEST_RUNS_TO_REFINE} easy runs of the default"
     return ""
 

@@ -84,7 +84,8 @@ def refine(job: Job, plan: Plan, candidates: Sequence[Candidate], seconds: float
 def _retry_offences(job: Job, plan: Plan, finalists: Sequence[Candidate]) -> None:
     """A finalist is a near twin of many configurations, and may share their bugs."""
     seeds = {each.instance: each.seed for each in job.referee.offenders().values()}
-    pairs = list(seeds.items())[:MOST_RETRIED]
+    seen = {*plan.easy, *plan.intermediate}  # the default may have erred on a held-out instance
+    pairs = [pair for pair in seeds.items() if pair[0] in seen][:MOST_RETRIED]
     with job.runner(PHASE, plan.validation_cutoff) as runner:
         runner.costs([runner.request(each.config, *pair) for each in finalists for pair in pairs])
 

@@ -71,6 +71,20 @@ def test_a_fast_wrong_answer_is_never_refined_into_the_winner():
     assert result.disqualified
 
 
+def test_a_held_out_instance_on_which_the_default_errs_stays_unseen():
+    class Erring(Toy):
+        def run(self, config, instance, seed, cutoff):
+            outcome = super().run(config, instance, seed, cutoff)
+            wrong = instance == INTERMEDIATE[-1] and config == space().default
+            return Outcome(Status.WRONG, 0.1) if wrong else outcome
+
+    target, options = Erring(), {"cutoff": 2, "total_budget": 100, "configurator": "roar"}
+    result = tune(target, space(), EASY, intermediate=INTERMEDIATE, **options)
+    assert len(result.candidates) > 1
+    seen = [config for config, instance, *_ in target.calls if instance == INTERMEDIATE[-1]]
+    assert all(config in (result.default, result.candidates[result.winner]) for config in seen)
+
+
 def test_a_start_that_times_out_now_and_then_does_not_race():
     class Erratic(Toy):
         def run(self, config, instance, seed, cutoff):
