@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 SCRIPT = Path(__file__).parents[2] / "benchmarks" / "head_to_head.py"
 
 
@@ -13,8 +15,12 @@ def head_to_head(folder, arguments):
 
 def test_a_tuning_keeps_its_allowance_and_is_not_repeated(tmp_path):
     arguments = "--scenarios rugged --seeds 1 --scale 0.3 --methods ours-half"
-    assert "PAR10" in head_to_head(tmp_path, arguments).stderr
-    [record] = [json.loads(path.read_text()) for path in tmp_path.rglob("*.json")]
+    assert "done" in head_to_head(tmp_path, arguments).stderr
+    [record] = [json.loads(path.read_text()) for path in tmp_path.glob("*/ours-half/*.json")]
+    [tested] = [json.loads(path.read_text()) for path in tmp_path.glob("*/test-0.json")]
+    costs = [cost for by_config in tested.values() for cost in by_config.values()]
+    assert len(costs) == 30
+    assert record["par10"] == pytest.approx(sum(costs) / 30)
     assert record["target_seconds"] < record["spent"] <= 1.05 * record["budget"] / 2
     assert head_to_head(tmp_path, arguments).stderr == ""
 
