@@ -3,7 +3,7 @@ from pathlib import Path
 
 from smac_racing.testing import check_configurator, check_protocol
 
-PAGE = Path(__file__).parents[2] / "docs" / "extending.md"
+PAGE = Path(__file__).parents[2] / "docs" / "dev" / "extending.md"
 
 
 def test_the_plugins_in_the_guide_keep_the_contract():

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("benchmarks/*.md"), *ROOT.glob("docs/**/*.md")])
 
 
 def blocks(page, language):
@@ -23,18 +23,20 @@ def run(words, folder):
 
 
 def test_the_python_examples_run_and_leave_no_file(tmp_path):
-    output = run([sys.executable, "-c", "".join(blocks("docs/python.md", "python"))], tmp_path)
+    output = run(
+        [sys.executable, "-c", "".join(blocks("docs/guide/python.md", "python"))], tmp_path
+    )
     assert "faster than the default" in output
     assert list(tmp_path.iterdir()) == []
 
 
 def test_the_command_line_examples_run(tmp_path):
-    output = run(["sh", "-ec", "".join(blocks("docs/command-line.md", "sh"))], tmp_path)
+    output = run(["sh", "-ec", "".join(blocks("docs/reference/command-line.md", "sh"))], tmp_path)
     assert "Ceiling" in output and "The job is finished." in output
     assert '"winner": "a"' in output
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         file = page.parent / target if target else page

@@ -99,7 +99,7 @@ def test_every_solver_field_is_a_key_and_no_spelling_has_two_meanings():
 
 
 def test_the_manual_has_every_key():
-    manual = (Path(__file__).parents[2] / "docs" / "formats.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "reference" / "formats.md").read_text()
     assert [name for name in keys.KEYS if f"| `{name}` |" not in manual] == []
 
 
