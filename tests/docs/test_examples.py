@@ -36,6 +36,21 @@ def test_the_command_line_examples_run(tmp_path):
     assert '"winner": "a"' in output
 
 
+def test_the_races_print_what_the_manual_shows(tmp_path):
+    page = "docs/reference/protocols.md"
+    table, *races = blocks(page, "sh")
+    for command, shown in zip(races, blocks(page, "text"), strict=True):
+        assert shown in run(["sh", "-ec", f"exec 2>&1\n{table}{command}"], tmp_path)
+
+
+def test_every_command_has_a_section(tmp_path):
+    usage = run(["smac-racing", "--help"], tmp_path)
+    commands = re.findall(r"^  (\w+)  +\w", usage, re.M)
+    page = (ROOT / "docs/reference/command-line.md").read_text()
+    assert commands
+    assert [name for name in commands if f"\n## {name}\n" not in page] == []
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):

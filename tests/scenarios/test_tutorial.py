@@ -5,11 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-TUTORIAL = Path(__file__).parents[2] / "docs" / "guide" / "tutorial.md"
+GUIDE = Path(__file__).parents[2] / "docs" / "guide"
 
 
 def test_the_commands_of_the_tutorial_work(tmp_path):
-    script = "".join(re.findall(r"^```sh\n(.*?)^```", TUTORIAL.read_text(), re.S | re.M))
+    pages = (GUIDE / "tutorial.md").read_text() + (GUIDE / "results.md").read_text()
+    script = "".join(re.findall(r"^```sh\n(.*?)^```", pages, re.S | re.M))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
         ["sh", "-ec", script],
@@ -20,6 +21,6 @@ def test_the_commands_of_the_tutorial_work(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert "status solved" in done.stdout
-    assert "--rule=" in done.stdout.splitlines()[-1]
+    assert re.search(r"^--rule=.*\ninstances +configuration", done.stdout, re.M)
     assert json.loads((tmp_path / "first" / "result.json").read_text())["test"]["instances"] == 10
     assert (tmp_path / "first" / "report.html").is_file()
