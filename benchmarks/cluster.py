@@ -22,14 +22,14 @@ import numpy as np
 import smac_racing
 from smac_racing import Outcome, Status, registry
 from smac_racing.aclib.pcs import parse_pcs
-from smac_racing.execution.cluster import Workers, open_pool
-from smac_racing.execution.pool import Station
-from smac_racing.execution.runner import Runner
-from smac_racing.execution.store import Store
-from smac_racing.execution.supervisor import pause
+from smac_racing.evaluation.evaluator import Evaluator
+from smac_racing.execution.supervision.supervisor import pause
+from smac_racing.execution.workers.cluster import Workers, open_pool
+from smac_racing.execution.workers.pool import RunContext
+from smac_racing.job.select import drive
 from smac_racing.objective import Objective
-from smac_racing.protocol.select import drive
 from smac_racing.race.loop import Race
+from smac_racing.store.folder import Store
 
 PROTOCOLS = "te-cri", "te-pri"
 CANDIDATES = 25
@@ -113,7 +113,7 @@ class Sleeper:
         return Outcome(Status.SOLVED if seconds < cutoff else Status.TIMEOUT, min(seconds, cutoff))
 
 
-class StageByStage(Runner):
+class StageByStage(Evaluator):
     def costs(self, requests, ahead=None):
         return super().costs(requests)
 
@@ -124,7 +124,7 @@ def threaded_cluster(slots: int):
     import dask
     from distributed import Client, LocalCluster
 
-    from smac_racing.execution.worker_processes import QUIET_DASK
+    from smac_racing.execution.workers.worker_processes import QUIET_DASK
 
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
@@ -138,12 +138,12 @@ def threaded_cluster(slots: int):
 
 
 @contextlib.contextmanager
-def open_runner(kind, workers: Workers, target: Sleeper, folder: Path):
-    with open_pool(workers, Station(target, Store(folder)), lambda _: []) as pool:
+def open_evaluator(kind, workers: Workers, target: Sleeper, folder: Path):
+    with open_pool(workers, RunContext(target, Store(folder)), lambda _: []) as pool:
         while len(pool.slots()) < workers.most_solvers:
             pool.wait()
-        with kind(pool, "select", objective=Objective(), cutoff=CUTOFF) as runner:
-            yield runner
+        with kind(pool, "select", objective=Objective(), cutoff=CUTOFF) as evaluator:
+            yield evaluator
 
 
 def ahead(folder: Path) -> None:
@@ -164,22 +164,22 @@ def ahead(folder: Path) -> None:
                     rng.normal(0, 0.3, (CANDIDATES, 40)),
                 )
                 target, seconds, races = Sleeper(difficulty * np.exp(skill + luck)), [], []
-                for kind in StageByStage, Runner:
+                for kind in StageByStage, Evaluator:
                     race = Race(
                         registry.validation(protocol), CANDIDATES, difficulty, cutoff=CUTOFF
                     )
                     place = folder / f"{protocol}-{seed}-{kind.__name__}"
-                    with open_runner(kind, workers, target, place) as runner:
+                    with open_evaluator(kind, workers, target, place) as evaluator:
                         began = time.perf_counter()
-                        drive(race, runner, configs, pairs)
+                        drive(race, evaluator, configs, pairs)
                         seconds.append(time.perf_counter() - began)
                     races.append(race.stages)
                 assert races[0] == races[1]
                 speedups.append(seconds[0] / seconds[1])
                 print(
                     f"{protocol}, {len(races[0])} stages: {seconds[0]:.1f} s stage by stage, "
-                    f"{seconds[1]:.1f} s ahead; {runner.spent_seconds:.0f} s of runs used, "
-                    f"{runner.wasted_seconds:.0f} s in vain"
+                    f"{seconds[1]:.1f} s ahead; {evaluator.spent_seconds:.0f} s of runs used, "
+                    f"{evaluator.wasted_seconds:.0f} s in vain"
                 )
             print(f"{protocol}: {statistics.geometric_mean(speedups):.1f} times as fast")
 
@@ -187,10 +187,13 @@ def ahead(folder: Path) -> None:
 def task(folder: Path) -> None:
     """The CPU time of client and scheduler for a task of one run, on 1,000 slots."""
     target = Sleeper(np.random.default_rng(0).uniform(3, 4.9, (100, 30)), time.sleep)
-    with threaded_cluster(1000) as workers, open_runner(Runner, workers, target, folder) as runner:
-        requests = [runner.request({"row": r}, str(c), 1) for c in range(30) for r in range(100)]
+    with (
+        threaded_cluster(1000) as workers,
+        open_evaluator(Evaluator, workers, target, folder) as evaluator,
+    ):
+        requests = [evaluator.request({"row": r}, str(c), 1) for c in range(30) for r in range(100)]
         began = time.process_time()
-        runner.outcomes(requests)
+        evaluator.outcomes(requests)
         print(f"{1000 * (time.process_time() - began) / len(requests):.1f} ms a task")
 
 

@@ -17,7 +17,7 @@ from scipy.stats import bootstrap
 
 from smac_racing import registry
 from smac_racing.aclib.scenario import Scenario, read_scenario
-from smac_racing.execution.command import CommandTarget
+from smac_racing.execution.targets.command import CommandTarget
 from smac_racing.runs import Config
 from smac_racing.space import Space
 

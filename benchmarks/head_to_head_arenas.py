@@ -10,9 +10,9 @@ import surrogates
 
 from smac_racing import registry
 from smac_racing.aclib.scenario import read_scenario
-from smac_racing.execution.supervisor import close_supervisors
+from smac_racing.execution.supervision.supervisor import close_supervisors
+from smac_racing.job.task import TuningTask
 from smac_racing.problem import Features, Problem
-from smac_racing.protocol.subject import Subject
 from smac_racing.runs import Instance, Target
 
 SURROGATES = (*surrogates.SYNTHETIC, "drifting", "trade-off")
@@ -57,7 +57,7 @@ def arena(name, seed, folder, size):
         raise RuntimeError(" ".join(notes))
     scenario = read_scenario(folder / "scenario.txt")
     cutoffs = scenario.settings.validation_cutoff, scenario.settings.test_cutoff
-    target = Subject.of_scenario(scenario).target
+    target = TuningTask.of_scenario(scenario).target
     return Arena(
         scenario.problem, target, *cutoffs, *LIVE[name], _startup(scenario.problem, target)
     )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from head_to_head_arenas import FEWEST_LIVE_RUNS
 
-from smac_racing.execution.supervisor import close_supervisors
+from smac_racing.execution.supervision.supervisor import close_supervisors
 from smac_racing.runs import Instance, Outcome, Status
 from smac_racing.search import Budget, Search
 
@@ -121,10 +121,10 @@ def capped_irace(meter, seconds, seed, folder, *, both_sets):
 def smac_racing(meter, seconds, seed, folder, *, flags):
     """The race's winner, and not the recommendation, which would rest on a test."""
     from smac_racing.cli.scenario_options import add_scenario_options, settings_from
-    from smac_racing.execution.cluster import Workers
-    from smac_racing.execution.store import Store
-    from smac_racing.protocol.job import run_job
-    from smac_racing.protocol.subject import Subject
+    from smac_racing.execution.workers.cluster import Workers
+    from smac_racing.job.run import run_job
+    from smac_racing.job.task import TuningTask
+    from smac_racing.store.folder import Store
 
     parser = argparse.ArgumentParser(prog="--flags")
     add_scenario_options(parser)
@@ -136,8 +136,8 @@ def smac_racing(meter, seconds, seed, folder, *, flags):
     )
     problem = meter.arena.problem
     objective = replace(problem.objective, startup_seconds=meter.arena.startup_seconds + OURS_A_RUN)
-    subject = Subject(replace(problem, test=(NO_TEST,), objective=objective), meter)
-    result = run_job(subject, settings, folder, Workers(count=1))
+    task = TuningTask(replace(problem, test=(NO_TEST,), objective=objective), meter)
+    result = run_job(task, settings, folder, Workers(count=1))
     lengths = {}
     for path in (folder / "trajectories").glob("*.json"):
         run = Store(folder).read(f"trajectories/{path.name}")

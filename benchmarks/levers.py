@@ -15,11 +15,11 @@ import head_to_head_arenas as arenas
 import head_to_head_tuners as tuners
 import numpy as np
 
-from smac_racing.execution.cluster import Workers
-from smac_racing.execution.store import Store
+from smac_racing.execution.workers.cluster import Workers
+from smac_racing.job.run import run_job
+from smac_racing.job.task import TuningTask
 from smac_racing.problem import Settings
-from smac_racing.protocol.job import run_job
-from smac_racing.protocol.subject import Subject
+from smac_racing.store.folder import Store
 
 LEVERS = {
     "plain": {"refine": False},
@@ -36,9 +36,9 @@ def hard_par10(arena, seed, scale, lever):
         validation_cutoff=arena.validation_cutoff,
         **LEVERS[lever],
     )
-    subject = Subject(replace(problem, test=(tuners.NO_TEST,)), tuners.Meter(arena))
+    task = TuningTask(replace(problem, test=(tuners.NO_TEST,)), tuners.Meter(arena))
     with tempfile.TemporaryDirectory() as folder:
-        result = run_job(subject, settings, Path(folder), Workers(count=1))
+        result = run_job(task, settings, Path(folder), Workers(count=1))
     test = problem.test, arena.test_cutoff, arena.test_seeds
     return tuners.mean_cost(
         arena.target, problem.objective, result.candidates[result.winner], *test

@@ -15,8 +15,8 @@ from smac_racing import Objective, registry
 from smac_racing.analysis.ablation import Route
 from smac_racing.analysis.halving import HALVING
 from smac_racing.analysis.measured_ablation import Ablator
-from smac_racing.execution.pool import InlinePool, Station
-from smac_racing.execution.runner import Runner
+from smac_racing.evaluation.evaluator import Evaluator
+from smac_racing.execution.workers.pool import InlinePool, RunContext
 
 LEADING = 3
 
@@ -24,12 +24,12 @@ LEADING = 3
 def ablate(target, end, validation, instances):
     """The steps, and the solver time."""
     route = Route(target.space, target.space.default, end)
-    pool = InlinePool(Station(target))
-    with Runner(pool, "ablate", objective=Objective(), cutoff=target.cutoff) as runner:
+    pool = InlinePool(RunContext(target))
+    with Evaluator(pool, "ablate", objective=Objective(), cutoff=target.cutoff) as evaluator:
         pairs = [(name, 1) for name in target.instances[:instances]]
         rule = HALVING if validation == HALVING.name else registry.validation(validation)
-        found = Ablator(runner=runner, route=route, pairs=pairs, validation=rule).ablate()
-        seconds = sum(min(record.outcome.runtime, record.cap) for record in runner.memo)
+        found = Ablator(evaluator=evaluator, route=route, pairs=pairs, validation=rule).ablate()
+        seconds = sum(min(record.outcome.runtime, record.cap) for record in evaluator.cache)
     return found.steps, seconds
 
 

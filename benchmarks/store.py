@@ -16,9 +16,9 @@ import time
 from pathlib import Path
 
 from smac_racing import Objective, Outcome, Status
-from smac_racing.execution.journal import Record
-from smac_racing.execution.memo import Memo
-from smac_racing.execution.store import Store
+from smac_racing.evaluation.cache import RunCache
+from smac_racing.store.folder import Store
+from smac_racing.store.journal import Record
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import toy
@@ -39,11 +39,11 @@ def open_large_store(folder, runs):
             asked = f"{search}-{run // RUNS_A_CONFIGURATION}", f"sets/i-{run % 500}.cnf", run, 5.0
             journal.append(Record(scope, *asked, outcome, "host", time.time(), False), config)
     started = time.process_time()
-    memo = Memo(Objective())
-    memo.add(store.records())
+    cache = RunCache(Objective())
+    cache.add(store.records())
     seconds = time.process_time() - started
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"{sum(1 for _ in memo):,} runs read and indexed in {seconds:.1f} CPU s, {peak:.0f} MB")
+    print(f"{sum(1 for _ in cache):,} runs read and indexed in {seconds:.1f} CPU s, {peak:.0f} MB")
 
 
 def command(folder, workers):

@@ -21,9 +21,9 @@ import psutil
 
 from smac_racing.aclib.pcs import parse_pcs
 from smac_racing.aclib.solver import Solver
-from smac_racing.execution.command import CommandTarget
-from smac_racing.execution.function import FunctionTarget
-from smac_racing.execution.supervisor import close_supervisors
+from smac_racing.execution.supervision.supervisor import close_supervisors
+from smac_racing.execution.targets.command import CommandTarget
+from smac_racing.execution.targets.function import FunctionTarget
 from smac_racing.objective import Objective
 
 SPACE = parse_pcs("mode {a, b} [a]\n", "benchmark.pcs")

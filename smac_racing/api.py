@@ -16,18 +16,18 @@ import numpy as np
 from smac_racing.aclib.sets import NO_INSTANCE
 from smac_racing.configurators.options import with_absolute_paths
 from smac_racing.errors import InputError
-from smac_racing.execution.cluster import Workers, open_pool
-from smac_racing.execution.pool import InlinePool, Pool, Station
-from smac_racing.execution.store import Store
+from smac_racing.execution.workers.cluster import Workers, open_pool
+from smac_racing.execution.workers.pool import InlinePool, Pool, RunContext
+from smac_racing.job.direct import race_directly
+from smac_racing.job.result import Result
+from smac_racing.job.run import run_job
+from smac_racing.job.task import TuningTask
 from smac_racing.objective import Objective
 from smac_racing.problem import DEFAULT_VALIDATION, Features, Problem, Settings
-from smac_racing.protocol.direct import race_directly
-from smac_racing.protocol.job import run_job
-from smac_racing.protocol.result import Result
-from smac_racing.protocol.subject import Subject
 from smac_racing.runs import Config, Instance, Target
 from smac_racing.search import Budget
 from smac_racing.space import Space
+from smac_racing.store.folder import Store
 
 if TYPE_CHECKING:
     from ConfigSpace import ConfigurationSpace
@@ -66,11 +66,11 @@ def race(
         validation=_validation(validation), seed=seed, alpha=alpha, validation_budget=budget_seconds
     )
     with ExitStack() as stack:
-        pool: Pool = InlinePool(Station(target))
+        pool: Pool = InlinePool(RunContext(target))
         if client or workers != 1:
-            station = Station(target, Store(stack.enter_context(job_folder(None, client))))
+            context = RunContext(target, Store(stack.enter_context(job_folder(None, client))))
             pool = stack.enter_context(
-                open_pool(workers_of(workers, client), station, lambda _: [])
+                open_pool(workers_of(workers, client), context, lambda _: [])
             )
         return race_directly(
             candidates,
@@ -148,7 +148,7 @@ def tune(
         refine=refine,
         earlier_incumbents=earlier_incumbents,
     )
-    subject = Subject.of_python(
+    task = TuningTask.of_python(
         target,
         problem,
         originals=_by_name([each for instances in sets for each in instances]),
@@ -157,7 +157,7 @@ def tune(
         slots=workers,
     )
     with job_folder(output_dir, client) as folder:
-        return run_job(subject, with_absolute_paths(settings), folder, workers_of(workers, client))
+        return run_job(task, with_absolute_paths(settings), folder, workers_of(workers, client))
 
 
 @contextmanager

@@ -216,7 +216,7 @@ class _Replay:
 def check_scenario(create: ScenarioMaker, folder: Path, *, run: bool = True) -> None:
     """Write a scenario under `folder`, move it and read it. With `run`, its solver runs once."""
     from smac_racing.aclib.scenario import read_scenario
-    from smac_racing.execution.command import CommandTarget
+    from smac_racing.execution.targets.command import CommandTarget
 
     first, second = folder / "first", folder / "second"
     for place in (first, second):

@@ -14,8 +14,8 @@ import psutil
 from misbehaving import marked, wait_until
 
 from smac_racing import Outcome, Status
-from smac_racing.execution.supervisor import pause
-from smac_racing.execution.worker_processes import WORKER_ENVIRONMENT
+from smac_racing.execution.supervision.supervisor import pause
+from smac_racing.execution.workers.worker_processes import WORKER_ENVIRONMENT
 
 NAME = "TEST_WORKER_NAME"
 DASK = [sys.executable, "-m", "dask"]
@@ -25,7 +25,7 @@ QUIET = {key: value for key, value in WORKER_ENVIRONMENT.items() if key.startswi
 OTHER_HOST = """\
 import _socket, socket
 _socket.gethostname = socket.gethostname = lambda: {host!r}
-from smac_racing.execution import health
+from smac_racing.execution.workers import health
 health._probe_seconds = lambda: {probe}
 """
 
@@ -209,7 +209,7 @@ class Introspective:
     def run(self, config, instance, seed, cutoff):
         import threadpoolctl
 
-        from smac_racing.execution.limits import memory_bytes, solver_environment
+        from smac_racing.execution.supervision.limits import memory_bytes, solver_environment
 
         facts = {
             "own_threads": [each["num_threads"] for each in threadpoolctl.threadpool_info()],

@@ -10,7 +10,7 @@ import psutil
 
 from smac_racing.aclib.pcs import parse_pcs
 from smac_racing.aclib.solver import Solver
-from smac_racing.execution.command import CommandTarget
+from smac_racing.execution.targets.command import CommandTarget
 
 SPACE = parse_pcs("mode {a, b} [a]\n", "test.pcs")
 MARK = "SMAC_RACING_TEST_MARK"

@@ -1,4 +1,4 @@
-"""Ordered racing for SMAC3. docs/smac3.md is the guide."""
+"""Ordered racing for SMAC3. docs/guide/smac3.md is the guide."""
 
 from __future__ import annotations
 

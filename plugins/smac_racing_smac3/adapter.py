@@ -1,4 +1,4 @@
-"""A `Contest` behind SMAC3's intensifier interface."""
+"""One of our `Intensifier`s behind SMAC3's intensifier interface."""
 
 from __future__ import annotations
 
@@ -16,10 +16,10 @@ from smac import Callback, Scenario
 from smac.main.exceptions import ConfigurationSpaceExhaustedException
 from smac.runhistory import StatusType, TrialInfo, TrialValue
 
+from smac_racing.configurators.intensification.intensifier import Intensifier
 from smac_racing.errors import InputError, JobError
-from smac_racing.execution.store import Store
-from smac_racing.model.contest import Contest
 from smac_racing.model.history import History, Run
+from smac_racing.store.folder import Store
 from smac_racing_smac3.protected import IntensifierBase
 from smac_racing_smac3.scenarios import NO_INSTANCE, search_of
 from smac_racing_smac3.scoring import cost_of, scored, was_capped
@@ -35,8 +35,8 @@ CRASHES_TO_STOP = 8
 SELECTOR_TRIES = 32
 
 
-class ContestIntensifier(IntensifierBase):
-    """Whatever the contest knows, it can learn again from the run history: so it resumes."""
+class IntensifierAdapter(IntensifierBase):
+    """All that the `inner` intensifier knows can be learnt again from the run history."""
 
     def __init__(
         self, scenario: Scenario, *, max_config_calls: int, penalty: float, seed: int | None
@@ -51,15 +51,15 @@ class ContestIntensifier(IntensifierBase):
         super().__init__(scenario, max_config_calls=max_config_calls, seed=seed)
 
     @abstractmethod
-    def new_contest(self, history: History) -> Contest: ...
+    def new_intensifier(self, history: History) -> Intensifier: ...
 
     def reset(self) -> None:
         super().reset()
-        self._contest: Contest | None = None
+        self._inner: Intensifier | None = None
         self._saved: dict[str, Any] = {}
-        self._configs: dict[int, Configuration] = {}  # by the contest's number
-        self._numbers: dict[int, int] = {}  # the contest's, by the run history's
-        self._unheard: dict[Configuration, int] = {}  # ours, until their first trial is told
+        self._configs: dict[int, Configuration] = {}  # by our number
+        self._numbers: dict[int, int] = {}  # ours, by the run history's
+        self._untold: dict[Configuration, int] = {}  # ours, until their first trial is told
         self._published: int | None = None
         self._crashes = 0
 
@@ -84,16 +84,16 @@ class ContestIntensifier(IntensifierBase):
         return self.search.objective.cappable
 
     @property
-    def contest(self) -> Contest:
-        if self._contest is None:
-            self._contest = self.new_contest(History())
-            pairs = self._contest.history.pairs
+    def inner(self) -> Intensifier:
+        if self._inner is None:
+            self._inner = self.new_intensifier(History())
+            pairs = self._inner.history.pairs
             self._pair_numbers = {pair: number for number, pair in enumerate(pairs)}
-            self._restore(self._contest)
-        return self._contest
+            self._restore(self._inner)
+        return self._inner
 
     def __iter__(self) -> Iterator[TrialInfo]:
-        contest = self.contest
+        inner = self.inner
         self.adopt_running()
         while True:
             while self._orphans:
@@ -101,9 +101,9 @@ class ContestIntensifier(IntensifierBase):
                 if trial not in self.runhistory.get_running_trials():
                     continue
                 if (pair := self._pair_of(trial)) is not None:
-                    contest.expect(Run(self.number(trial.config), pair, contest.cutoff))
-                yield replace(trial, additional_info=self._limits(contest.cutoff))
-            run = contest.ask()
+                    inner.expect(Run(self.number(trial.config), pair, inner.cutoff))
+                yield replace(trial, additional_info=self._limits(inner.cutoff))
+            run = inner.ask()
             self._publish()
             if run is None:
                 log.info("Every configuration has been judged on every instance and seed.")
@@ -119,7 +119,7 @@ class ContestIntensifier(IntensifierBase):
     ) -> list[TrialInfo]:
         """For `validate`, one trial on each instance: or ten, if there are no instances."""
         if not validate:
-            return [self._trial(config, pair, math.inf) for pair in range(self.contest.width)]
+            return [self._trial(config, pair, math.inf) for pair in range(self.inner.width)]
         fresh = replace(self.search, seed=1 + self.search.seed + (seed or 0)).pairs()
         count = len(self._names) if self.uses_instances else 10
         return [
@@ -128,7 +128,7 @@ class ContestIntensifier(IntensifierBase):
         ]
 
     def told(self, info: TrialInfo, value: TrialValue) -> None:
-        """Hear of a trial that the run history has just been given."""
+        """Learn of a trial that the run history has just been given."""
         if value.status == StatusType.RUNNING:
             return
         if (final := scored(self.search, info, value)) != value:
@@ -138,8 +138,8 @@ class ContestIntensifier(IntensifierBase):
                 "budget": info.budget,
             }
             self.runhistory.add(info.config, **keys, **vars(final), force_update=True)
-        if self._contest is not None:
-            self._hear(self._contest, info, final)
+        if self._inner is not None:
+            self._learn(self._inner, info, final)
         self._publish()
         self._crashes += final.status == StatusType.CRASHED
         if (
@@ -154,15 +154,15 @@ class ContestIntensifier(IntensifierBase):
         return _Listener(self)
 
     def update_incumbents(self, config: Configuration) -> None:
-        """Only winning a duel makes an incumbent."""
+        """Only winning a challenge makes an incumbent."""
 
     def get_state(self) -> dict[str, Any]:
         """`queue` has the form that SMAC3's own `Intensifier.load` needs."""
-        if self._contest is None:
+        if self._inner is None:
             return {"queue": []} | self._saved
-        waiting = {*self._contest.challengers, *self._contest.queue}
+        waiting = {*self._inner.challengers, *self._inner.queue}
         queue = [(theirs, 1) for theirs, ours in self._numbers.items() if ours in waiting]
-        return {"queue": queue, "width": self._contest.width}
+        return {"queue": queue, "width": self._inner.width}
 
     def set_state(self, state: dict[str, Any]) -> None:
         self._saved = state
@@ -177,13 +177,13 @@ class ContestIntensifier(IntensifierBase):
             super().save(draft)
 
     def number(self, config: Configuration) -> int:
-        """The contest's number for a configuration."""
+        """Our number for a configuration."""
         known = self.runhistory.config_ids.get(config)
         if known in self._numbers:
             return self._numbers[known]
-        if config in self._unheard:  # its values are rounded, so they may encode differently
-            return self._unheard[config]
-        number = self.contest.history.number(self._vector(config))
+        if config in self._untold:  # its values are rounded, so they may encode differently
+            return self._untold[config]
+        number = self.inner.history.number(self._vector(config))
         self._configs.setdefault(number, config)
         return number
 
@@ -209,13 +209,13 @@ class ContestIntensifier(IntensifierBase):
 
     def _config(self, number: int) -> Configuration:
         if number not in self._configs:
-            values = self.search.space.decode(self.contest.history.vectors[number])
+            values = self.search.space.decode(self.inner.history.vectors[number])
             config = _QuickToHash(self.scenario.configspace, values, origin=self.origin(number))
-            self._configs[number], self._unheard[config] = config, number
+            self._configs[number], self._untold[config] = config, number
         return self._configs[number]
 
     def _trial(self, config: Configuration, pair: int, cap: float) -> TrialInfo:
-        instance, seed = self.contest.history.pairs[pair]
+        instance, seed = self.inner.history.pairs[pair]
         name = self._names[instance] if self.uses_instances else None
         return TrialInfo(config, name, seed, additional_info=self._limits(cap))
 
@@ -232,44 +232,44 @@ class ContestIntensifier(IntensifierBase):
         seed = 0 if self.scenario.deterministic else trial.seed
         return None if seed is None else self._pair_numbers.get((self._instance_of(trial), seed))
 
-    def _hear(self, contest: Contest, trial: TrialInfo, value: TrialValue) -> None:
-        known, theirs = len(contest.history.vectors), self.runhistory.get_config_id(trial.config)
+    def _learn(self, inner: Intensifier, trial: TrialInfo, value: TrialValue) -> None:
+        known, theirs = len(inner.history.vectors), self.runhistory.get_config_id(trial.config)
         if (number := self._numbers.get(theirs)) is None:
             number = self._numbers[theirs] = self.number(trial.config)
-            self._unheard.pop(trial.config, None)
+            self._untold.pop(trial.config, None)
         if number == known and not self._saved:  # the user's own, told without being asked for
-            contest.queue.append(number)
+            inner.queue.append(number)
         cost, capped = cost_of(value), was_capped(value)
         if (pair := self._pair_of(trial)) is None:
-            contest.history.remember(number, self._instance_of(trial), cost, capped)
+            inner.history.remember(number, self._instance_of(trial), cost, capped)
         else:
-            contest.tell(number, pair, cost, capped)
+            inner.tell(number, pair, cost, capped)
 
-    def _restore(self, contest: Contest) -> None:
+    def _restore(self, inner: Intensifier) -> None:
         history = self.runhistory
         for key, value in history.items():
             trial = TrialInfo(history.get_config(key.config_id), key.instance, key.seed)
             if value.status != StatusType.RUNNING:
-                self._hear(contest, trial, scored(self.search, trial, value))
+                self._learn(inner, trial, scored(self.search, trial, value))
         if (incumbent := self.get_incumbent()) is not None:
-            contest.incumbent = self._published = self.number(incumbent)
+            inner.incumbent = self._published = self.number(incumbent)
         waiting = [history.get_config(each) for each, _ in self._saved.get("queue", ())]
         waiting += history.get_running_configs()
-        contest.queue.extend(dict.fromkeys(map(self.number, waiting)))
-        contest.widen(self._saved.get("width", 0))
+        inner.queue.extend(dict.fromkeys(map(self.number, waiting)))
+        inner.widen(self._saved.get("width", 0))
         self._saved = {}
 
     def _publish(self) -> None:
-        contest = self.contest
-        if contest.incumbent != self._published and contest.history.exact[contest.incumbent]:
-            self._published = contest.incumbent
-            self.set_incumbent(self._config(contest.incumbent))
-            cost, runs = contest.history.mean(contest.incumbent), contest.history.runs
+        inner = self.inner
+        if inner.incumbent != self._published and inner.history.exact[inner.incumbent]:
+            self._published = inner.incumbent
+            self.set_incumbent(self._config(inner.incumbent))
+            cost, runs = inner.history.mean(inner.incumbent), inner.history.runs
             log.info(f"New incumbent after {runs} trials, with a mean cost of {cost:.4g}")
 
     def _list_rejected(self) -> None:
-        if (contest := self._contest) is not None:
-            alive = {contest.incumbent, *contest.challengers, *contest.queue}
+        if (inner := self._inner) is not None:
+            alive = {inner.incumbent, *inner.challengers, *inner.queue}
             self.set_rejected(
                 [theirs for theirs, ours in self._numbers.items() if ours not in alive]
             )
@@ -291,7 +291,7 @@ class _QuickToHash(Configuration):
 
 
 class _Listener(Callback):
-    def __init__(self, intensifier: ContestIntensifier) -> None:
+    def __init__(self, intensifier: IntensifierAdapter) -> None:
         self.intensifier = intensifier
 
     def on_start(self, smbo: SMBO) -> None:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from smac_racing.aclib.candidates import read_candidates
+from smac_racing.configurators.intensification.doubling import SLACK, intensify
 from smac_racing.configurators.options import Options
 from smac_racing.model.acquisition import RANDOM_SHARE, ModelChallengers
 from smac_racing.model.history import History
-from smac_racing.model.intensify import SLACK, intensify
 from smac_racing.search import Search
 from smac_racing.space import Space
 from smac_racing_smac3.warm_start import warm_start

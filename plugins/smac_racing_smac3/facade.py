@@ -19,12 +19,12 @@ from smac.runner.target_function_script_runner import TargetFunctionScriptRunner
 
 from smac_racing.api import job_folder
 from smac_racing.errors import InputError, JobError
-from smac_racing.execution.journal import digest
-from smac_racing.execution.store import Store
+from smac_racing.job.result import Result
+from smac_racing.job.task import code_digest
 from smac_racing.objective import Objective
-from smac_racing.protocol.result import Result
-from smac_racing.protocol.subject import code_digest
 from smac_racing.space import Space
+from smac_racing.store.folder import Store
+from smac_racing.store.journal import digest
 from smac_racing_smac3.intensifiers import CappingIntensifier
 from smac_racing_smac3.jobs import ONE_BY_ONE, names_of, protocol_of
 from smac_racing_smac3.optimizer import RacingOptimizer

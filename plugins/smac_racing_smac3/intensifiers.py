@@ -9,22 +9,22 @@ from typing import Any
 from ConfigSpace import Configuration
 from smac import Scenario
 
+from smac_racing.configurators.intensification.doubling import SLACK, DoublingIntensifier
+from smac_racing.configurators.intensification.intensifier import MAX_PAIRS, Intensifier
 from smac_racing.errors import InputError
-from smac_racing.model.contest import MAX_PAIRS, Contest
 from smac_racing.model.history import History
-from smac_racing.model.intensify import SLACK, DoublingContest
 from smac_racing.race.loop import Race
 from smac_racing.race.protocols import TE_FRI, TE_PRI
 from smac_racing.runs import Config
-from smac_racing_smac3.adapter import ContestIntensifier
+from smac_racing_smac3.adapter import IntensifierAdapter
 from smac_racing_smac3.configurator import challengers
-from smac_racing_smac3.ordered import OrderedContest
+from smac_racing_smac3.ordered import OrderedIntensifier
 from smac_racing_smac3.warm_start import warm_start
 
 RACES = {validation.name: validation for validation in (TE_PRI, TE_FRI)}
 
 
-class OrderedRaceIntensifier(ContestIntensifier):
+class OrderedRaceIntensifier(IntensifierAdapter):
     """Challengers race the incumbent on its instances, in order of the default's cost.
 
     The test of `validation`, "te-pri" or "te-fri", only rejects. To be promoted, a challenger needs
@@ -61,8 +61,8 @@ class OrderedRaceIntensifier(ContestIntensifier):
     def meta(self) -> dict[str, Any]:
         return super().meta | {"validation": self.validation.name, "alpha": self.alpha}
 
-    def new_contest(self, history: History) -> Contest:
-        return OrderedContest(
+    def new_intensifier(self, history: History) -> Intensifier:
+        return OrderedIntensifier(
             self.search,
             history,
             self.from_selector,
@@ -73,7 +73,7 @@ class OrderedRaceIntensifier(ContestIntensifier):
         )
 
 
-class CappingIntensifier(ContestIntensifier):
+class CappingIntensifier(IntensifierAdapter):
     """The search of `--configurator smac`. Without `own_model`, SMAC3's selector proposes.
 
     That selector's model would take a capped cost for a true one, so nothing is capped for it.
@@ -95,9 +95,9 @@ class CappingIntensifier(ContestIntensifier):
         if not self.slack >= 1:
             raise InputError(f"adaptive_capping_slackfactor must be at least 1, not {self.slack}")
 
-    def new_contest(self, history: History) -> Contest:
+    def new_intensifier(self, history: History) -> Intensifier:
         self._challengers = challengers(self.search)
-        contest = DoublingContest(
+        inner = DoublingIntensifier(
             self.search,
             history,
             self._challengers if self.own_model else self.from_selector,
@@ -107,9 +107,9 @@ class CappingIntensifier(ContestIntensifier):
         space = self.search.space
         given: list[Config] = [space.configuration(config) for config in self.first]
         given += warm_start(self.earlier, self.search, history)
-        contest.queue.extend(history.number(space.encode(config)) for config in given)
+        inner.queue.extend(history.number(space.encode(config)) for config in given)
         self._given = len(history.vectors)
-        return contest
+        return inner
 
     def origin(self, number: int) -> str:
         return "Initial design" if number < self._given else self._challengers.origin

@@ -1,4 +1,4 @@
-"""A SMAC3 scenario and its target as the subject of one of our jobs."""
+"""A SMAC3 scenario and its target as a tuning task."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from smac_racing.api import workers_of
 from smac_racing.errors import InputError
+from smac_racing.job.result import Result
+from smac_racing.job.run import run_job
+from smac_racing.job.task import TuningTask
 from smac_racing.objective import Objective
 from smac_racing.problem import Features, Problem, Settings
-from smac_racing.protocol.job import run_job
-from smac_racing.protocol.result import Result
-from smac_racing.protocol.subject import Subject
 from smac_racing.runs import Instance
 from smac_racing.space import Space
 from smac_racing_smac3.scenarios import budget_of, cutoff_of, features_of, megabytes_of
@@ -49,17 +49,15 @@ def protocol_of(
         raise InputError("warm_start holds this job's output", earlier[0], remedy=remedy)
     lists = [() if each is None else each for each in (intermediate, test)]
     cutoff, count = cutoff_of(scenario), scenario.n_workers
-    subject = subject_of(
-        scenario, target, *lists, objective=objective, cutoff=cutoff, workers=count
-    )
+    task = task_of(scenario, target, *lists, objective=objective, cutoff=cutoff, workers=count)
     options = {"smac.warm_start": str(earlier[0])} if earlier else {}
     if scenario.adaptive_capping_slackfactor is not None:
         options["smac.slack"] = str(scenario.adaptive_capping_slackfactor)
     settings = Settings(options=options, seed=scenario.seed, budget=budget_of(scenario), **choices)
-    return lambda folder: run_job(subject, settings, folder, workers_of(count, client))
+    return lambda folder: run_job(task, settings, folder, workers_of(count, client))
 
 
-def subject_of(
+def task_of(
     scenario: Scenario,
     target: Callable[..., Any],
     intermediate: Iterable[Any],
@@ -68,7 +66,7 @@ def subject_of(
     objective: Objective,
     cutoff: float,
     workers: int,
-) -> Subject:
+) -> TuningTask:
     """As in SMAC3, the target gets each instance as a string."""
     sets = [names_of(each) for each in (scenario.instances or (), intermediate, test)]
     if not sets[0] and not sets[1]:
@@ -97,7 +95,7 @@ def subject_of(
         deterministic=scenario.deterministic,
         features=features,
     )
-    return Subject.of_python(
+    return TuningTask.of_python(
         target,
         problem,
         configspace=scenario.configspace,

@@ -13,8 +13,8 @@ from smac.runhistory import TrialInfo, TrialValue
 from smac.utils.numpyencoder import NumpyEncoder
 
 from smac_racing.errors import InputError
-from smac_racing.execution.store import Store
-from smac_racing_smac3.adapter import ContestIntensifier
+from smac_racing.store.folder import Store
+from smac_racing_smac3.adapter import IntensifierAdapter
 from smac_racing_smac3.protected import OptimizerBase
 from smac_racing_smac3.scoring import scored
 
@@ -64,7 +64,7 @@ class RacingOptimizer(OptimizerBase):
         return incumbent
 
     def tell(self, info: TrialInfo, value: TrialValue, save: bool = True) -> None:
-        if isinstance(self.intensifier, ContestIntensifier):
+        if isinstance(self.intensifier, IntensifierAdapter):
             value = scored(self.intensifier.search, info, value)
         due = not self._optimizing or time.monotonic() >= self._next_save
         super().tell(info, value, save=save and due)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 
-from smac_racing.model.contest import Contest, Proposer, Task
+from smac_racing.configurators.intensification.intensifier import Intensifier, Proposer, Task
 from smac_racing.model.history import History, Run
 from smac_racing.race.loop import Race
 from smac_racing.race.protocols import Validation
@@ -14,7 +14,7 @@ from smac_racing.search import Search
 LOOKAHEAD = 4  # stages that idle workers may start before the test has called for them
 
 
-class OrderedContest(Contest):
+class OrderedIntensifier(Intensifier):
     """The test can only reject: a challenger wins by a lower mean over all pairs in play.
 
     Unless `difficulty` gives the default's cost on each instance, the default runs on an instance
@@ -45,7 +45,7 @@ class OrderedContest(Contest):
         while missing := self._groundwork():
             yield missing
 
-    def duel(self, challenger: int, *, to_the_end: bool) -> Task:
+    def challenge(self, challenger: int, *, to_the_end: bool) -> Task:
         while challenger != self.incumbent:
             if missing := self._groundwork():
                 yield missing + self.missing(challenger, [0])

@@ -20,8 +20,8 @@ from smac.runhistory import StatusType, TrialInfo, TrialValue
 from smac.runner import AbstractRunner
 from smac.runner.abstract_serial_runner import AbstractSerialRunner
 
-from smac_racing.execution.cluster import Workers, local_cluster
-from smac_racing.execution.function import FunctionTarget
+from smac_racing.execution.targets.function import FunctionTarget
+from smac_racing.execution.workers.cluster import Workers, local_cluster
 from smac_racing.objective import Objective
 from smac_racing.runs import Outcome, Status
 from smac_racing_smac3.scenarios import cutoff_of, megabytes_of

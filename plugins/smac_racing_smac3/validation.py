@@ -17,14 +17,14 @@ from smac_racing.aclib.candidates import read_candidates
 from smac_racing.aclib.instances import read_instances
 from smac_racing.api import job_folder, workers_of
 from smac_racing.errors import InputError
-from smac_racing.execution.store import Store
+from smac_racing.job.result import Result
+from smac_racing.job.run import race_job
 from smac_racing.problem import DEFAULT_VALIDATION, Settings
-from smac_racing.protocol.job import race_job
-from smac_racing.protocol.result import Result
 from smac_racing.runs import Config
 from smac_racing.space import Space
+from smac_racing.store.folder import Store
 from smac_racing_smac3.facade import RacingFacade
-from smac_racing_smac3.jobs import subject_of
+from smac_racing_smac3.jobs import task_of
 from smac_racing_smac3.own_timeout import refuse_own_timeout
 from smac_racing_smac3.scenarios import cutoff_of, objective_of
 
@@ -74,7 +74,7 @@ def validate(
         validation_budget=budget_seconds,
     )
     shortest = min(cutoff_of(scenario), cutoff or float("inf"))
-    subject = subject_of(
+    task = task_of(
         scenario,
         target,
         instances,
@@ -83,9 +83,9 @@ def validate(
         cutoff=shortest,
         workers=workers,
     )
-    candidates = _candidates(sources, subject.problem.space)
+    candidates = _candidates(sources, task.problem.space)
     with job_folder(output_dir, client) as folder:
-        result = race_job(subject, settings, candidates, folder, workers_of(workers, client))
+        result = race_job(task, settings, candidates, folder, workers_of(workers, client))
         if check_timeout:
             refuse_own_timeout(Store(folder), costs)
     return result

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from smac_racing.aclib.candidates import read_candidates
 from smac_racing.errors import InputError
-from smac_racing.execution.store import Store
 from smac_racing.model.history import History
 from smac_racing.runs import Config, Outcome, Status
 from smac_racing.search import Search
+from smac_racing.store.folder import Store
 from smac_racing_smac3.scenarios import NO_INSTANCE
 
 SMAC3_RUNS = "runhistory.json"

@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from smac_racing.aclib import legacy, values
+from smac_racing import values
+from smac_racing.aclib import legacy
 from smac_racing.aclib.keys import KEYS, SPELLINGS, folded
 from smac_racing.aclib.text import File, Problems, content_lines, excerpt, require_decoded
 from smac_racing.errors import InputError

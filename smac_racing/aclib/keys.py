@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from smac_racing.aclib import values as v
+from smac_racing import values as v
 
 
 class Key(NamedTuple):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from contextlib import suppress
 
 from smac_racing.aclib.keys import SPELLINGS, folded
-from smac_racing.aclib.values import truth
 from smac_racing.errors import InputError
+from smac_racing.values import truth
 
 # Logging, state files and the old tools' own machinery, or things that we always do.
 _INERT = """

@@ -64,8 +64,8 @@ class Ablation:
             return f"The path was cut short before it had {MOST_OF_THE_GAIN:.0%} of the gain."
         count, gain = len(self.essential), self.steps[self.enough - 1].gain
         changes = ", ".join(f"{name} = {value}" for name, value in self.essential.items())
-        subject = "One change keeps" if count == 1 else f"{count} changes keep"
-        return f"{subject} {gain:.0%} of the gain: {changes}."
+        task = "One change keeps" if count == 1 else f"{count} changes keep"
+        return f"{task} {gain:.0%} of the gain: {changes}."
 
 
 class Route:

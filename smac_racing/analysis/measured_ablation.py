@@ -11,15 +11,15 @@ from statistics import fmean
 from smac_racing.analysis.ablation import Ablation, Move, Route
 from smac_racing.analysis.halving import HALVING
 from smac_racing.errors import JobError
-from smac_racing.execution.journal import config_id
-from smac_racing.execution.runner import Runner
+from smac_racing.evaluation.evaluator import Evaluator
+from smac_racing.job.select import drive
+from smac_racing.job.state import Pair
+from smac_racing.job.verdict import run_test
 from smac_racing.objective import Cost
-from smac_racing.protocol.context import Pair
-from smac_racing.protocol.select import drive
-from smac_racing.protocol.verdict import run_test
 from smac_racing.race.loop import BUDGET, Race
 from smac_racing.race.protocols import Validation
 from smac_racing.runs import Config
+from smac_racing.store.journal import config_id
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 class Ablator:
     """A race's winner is then run on all `pairs`, so that no step's cost is a mere bound."""
 
-    runner: Runner
+    evaluator: Evaluator
     route: Route
     pairs: Sequence[Pair]
     validation: Validation = HALVING
@@ -43,29 +43,29 @@ class Ablator:
     def ablate(self, *, whole: bool = False) -> Ablation:
         """Unless `whole`, it ends once most of the gain is kept, or at once if there is none."""
         ends = {"start": self.route.source, "end": self.route.target}
-        costs = run_test(self.runner, ends, self.pairs)
+        costs = run_test(self.evaluator, ends, self.pairs)
         for role, config in ends.items():
-            if offence := self.runner.referee.offence(config_id(config)):
-                cause = f"on {offence.instance} {offence.reason}"
+            if wrong_answer := self.evaluator.answers.wrong_answer(config_id(config)):
+                cause = f"on {wrong_answer.instance} {wrong_answer.reason}"
                 raise JobError(f"the {role} of the path is no sound configuration: {cause}")
         self._latest = costs["start"]
         source, target = (fmean(cost.value for cost in runs) for runs in costs.values())
         log.info(f"The mean cost is {source:.4g} at the start and {target:.4g} at the end.")
         if not (whole or target < source):
             return Ablation(source_cost=source, target_cost=target)
-        ratios = self.runner.objective.name != "quality"
+        ratios = self.evaluator.objective.name != "quality"
         return self.route.ablate(self._best, source, target, log=ratios, whole=whole)
 
     def _best(self, moves: Sequence[Move]) -> tuple[Move, float] | None:
         """A change that brings a wrong answer is out, and the race is repeated without it."""
-        offence = self.runner.referee.offence
-        while moves := [m for m in moves if not offence(config_id(self.route.config(m)))]:
+        wrong_answer = self.evaluator.answers.wrong_answer
+        while moves := [m for m in moves if not wrong_answer(config_id(self.route.config(m)))]:
             configs = [self.route.config(move) for move in moves]
             if (winner := self._race(configs)) is None:
                 log.warning("the budget is spent, so the path ends here")
                 return None
-            runs = run_test(self.runner, {"best": configs[winner]}, self.pairs)["best"]
-            if not any(offence(config_id(config)) for config in configs):
+            runs = run_test(self.evaluator, {"best": configs[winner]}, self.pairs)["best"]
+            if not any(wrong_answer(config_id(config)) for config in configs):
                 self._latest, cost = runs, fmean(run.value for run in runs)
                 log.info(f"The best of {len(moves)} change(s) brings it to {cost:.4g}.")
                 return moves[winner], cost
@@ -77,12 +77,12 @@ class Ablator:
             self.validation,
             len(configs),
             [run.seconds for run in self._latest],
-            cutoff=self.runner.cutoff,
-            objective=self.runner.objective,
+            cutoff=self.evaluator.cutoff,
+            objective=self.evaluator.objective,
             seed=self.seed,
             alpha=self.alpha,
             budget_seconds=max(0.0, self.budget_seconds - self._raced_seconds),
         )
-        drive(race, self.runner, configs, self.pairs)
+        drive(race, self.evaluator, configs, self.pairs)
         self._raced_seconds += race.spent_seconds
         return None if race.stopped == BUDGET else race.winner

@@ -65,7 +65,7 @@ def of_job(job: StoredJob) -> Observations | None:
     columns = {name: column for column, name in enumerate(chosen.instances)}
     values, vectors, runs = job.store.configs(), list[Floats](), []
     for key, records in sorted(job.records_of.items()):
-        if key not in job.offences and (costs := job.costs(records, columns, chosen.cutoff)):
+        if key not in job.wrong_answers and (costs := job.costs(records, columns, chosen.cutoff)):
             runs += [
                 (len(vectors), columns[instance], cost.value, cost.capped)
                 for instance, seeds in sorted(costs.items())

@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from smac_racing.execution.journal import Record, config_id
-from smac_racing.execution.store import Store
+from smac_racing.job.progress import searches_of
+from smac_racing.job.result import DEFAULT, Result
 from smac_racing.objective import Cost, Objective
 from smac_racing.problem import Features
-from smac_racing.protocol.progress import searches_of
-from smac_racing.protocol.result import DEFAULT, Result
 from smac_racing.runs import Config, Status
 from smac_racing.space import Space
+from smac_racing.store.folder import Store
+from smac_racing.store.journal import Record, config_id
 
 Costs = dict[str, dict[int, Cost]]
 """One configuration's runs, by instance and seed."""
@@ -90,7 +90,7 @@ class StoredJob:
         return {name: config_id(config) for name, config in named.items()}
 
     @cached_property
-    def offences(self) -> dict[str, dict[str, Any]]:
+    def wrong_answers(self) -> dict[str, dict[str, Any]]:
         """Why configurations were disqualified, by id."""
         found = {
             key: why for each in self.searches for key, why in each.get("offences", {}).items()
@@ -156,6 +156,6 @@ class StoredJob:
             return None
         if name == "runlength" and record.cap < cutoff and outcome.status is not Status.SOLVED:
             return None
-        if self.offences.get(record.config_id, {}).get("instance") == record.instance:
+        if self.wrong_answers.get(record.config_id, {}).get("instance") == record.instance:
             outcome = replace(outcome, status=Status.WRONG)
         return self.objective.cost(outcome, min(record.cap, cutoff), cutoff)

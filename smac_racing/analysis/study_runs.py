@@ -17,21 +17,21 @@ from smac_racing.aclib.text import parse_json, read_text
 from smac_racing.aclib.trajectory import SMAC3_STATE, is_empty_smac3_run, read_trajectory
 from smac_racing.analysis.study import Evidence, Recorded, Sample
 from smac_racing.errors import InputError
-from smac_racing.execution.journal import config_id
-from smac_racing.execution.pool import Request
-from smac_racing.execution.runner import Runner
-from smac_racing.execution.store import Store
+from smac_racing.evaluation.evaluator import Evaluator
+from smac_racing.execution.workers.pool import RunRequest
+from smac_racing.job.calibrate import Plan, longest_cutoff
+from smac_racing.job.cost_estimate import FEWEST_TEST_RUNS, duration
+from smac_racing.job.fingerprint import restored
+from smac_racing.job.select import FEWEST_STAGES
+from smac_racing.job.state import Job, Pair
+from smac_racing.job.task import all_instances
 from smac_racing.objective import Cost
 from smac_racing.problem import Problem, Settings
-from smac_racing.protocol.calibrate import Plan, longest_cutoff
-from smac_racing.protocol.context import Job, Pair
-from smac_racing.protocol.identity import restored
-from smac_racing.protocol.outlook import FEWEST_TEST_RUNS, duration
-from smac_racing.protocol.select import FEWEST_STAGES
-from smac_racing.protocol.subject import all_instances
 from smac_racing.race.protocols import InstanceSet, Validation
 from smac_racing.runs import Config
 from smac_racing.space import Space
+from smac_racing.store.folder import Store
+from smac_racing.store.journal import config_id
 
 log = logging.getLogger(__name__)
 
@@ -150,9 +150,9 @@ class Completion:
         """What is missing, and what it will cost."""
         lines = []
         for name, block in self._blocks.items():
-            with self._job.runner("study", block.cutoff) as runner:
-                requests = self._requests(runner, block)
-                missing = [each for each in requests if runner.memo.answer(each) is None]
+            with self._job.evaluator("study", block.cutoff) as evaluator:
+                requests = self._requests(evaluator, block)
+                missing = [each for each in requests if evaluator.cache.answer(each) is None]
             line = f"{name}: {len(missing)} of {len(requests)} runs are missing"
             if missing and block.cutoff < math.inf:
                 line += f", at most {duration(len(missing) * block.cutoff)} of CPU"
@@ -166,7 +166,9 @@ class Completion:
         """Do the missing runs."""
         costs = {name: self._complete(name, block) for name, block in self._blocks.items()}
         job, notes = self._job, list(self._job.notes)
-        sound = [run for run in self._runs if not job.referee.offence(config_id(run.incumbent))]
+        sound = [
+            run for run in self._runs if not job.answers.wrong_answer(config_id(run.incumbent))
+        ]
         if wrong := len(self._runs) - len(sound):
             notes.append(f"{wrong} run(s) are left out, since their incumbents answered wrongly.")
         samples = {
@@ -182,18 +184,20 @@ class Completion:
             notes=tuple(notes),
         )
 
-    def _requests(self, runner: Runner, block: _Block) -> list[Request]:
+    def _requests(self, evaluator: Evaluator, block: _Block) -> list[RunRequest]:
         """Rivals run side by side, so that a machine's changing load falls on all of them."""
         for scope in "select", "test":
-            runner.reuse(scope)
+            evaluator.reuse(scope)
         return [
-            runner.request(each, *pair) for pair in block.pairs for each in block.configs.values()
+            evaluator.request(each, *pair)
+            for pair in block.pairs
+            for each in block.configs.values()
         ]
 
     def _complete(self, name: str, block: _Block) -> dict[str, list[Cost]]:
         log.info(f"Completing the runs on the {name} instances")
-        with self._job.runner("study", block.cutoff) as runner:
-            costs = runner.costs(self._requests(runner, block))
+        with self._job.evaluator("study", block.cutoff) as evaluator:
+            costs = evaluator.costs(self._requests(evaluator, block))
         return {key: costs[row :: len(block.configs)] for row, key in enumerate(block.configs)}
 
     def _sample(self, runs: list[FinishedRun], costs: dict[str, dict[str, list[Cost]]]) -> Sample:

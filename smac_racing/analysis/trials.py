@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from smac_racing.analysis.stored import planned_sets
 from smac_racing.errors import InputError
-from smac_racing.protocol.context import Job, Pair
+from smac_racing.job.state import Job, Pair
 
 # Under these names a job draws the seeds of its own runs.
 PURPOSES = {"test": "test", "intermediate": "select", "easy": "calibrate", "train": "calibrate"}

@@ -10,14 +10,14 @@ from statistics import fmean
 from typing import NamedTuple
 
 from smac_racing.analysis.trials import Trials
-from smac_racing.execution.journal import config_id
-from smac_racing.execution.runner import Runner
+from smac_racing.evaluation.evaluator import Evaluator
+from smac_racing.job.cost_estimate import duration
+from smac_racing.job.state import Job, Pair
+from smac_racing.job.verdict import compare, run_test
 from smac_racing.objective import Cost
-from smac_racing.protocol.context import Job, Pair
-from smac_racing.protocol.outlook import duration
-from smac_racing.protocol.verdict import compare, run_test
 from smac_racing.runs import Config
 from smac_racing.search import Incumbent
+from smac_racing.store.journal import config_id
 
 log = logging.getLogger(__name__)
 
@@ -77,19 +77,19 @@ def entries_of(
     ]
 
 
-def outlook(runner: Runner, entries: Sequence[Entry], pairs: Sequence[Pair]) -> str:
+def cost_estimate(evaluator: Evaluator, entries: Sequence[Entry], pairs: Sequence[Pair]) -> str:
     distinct = {config_id(entry.config): entry.config for entry in entries}.values()
-    requests = (runner.request(config, *pair) for config in distinct for pair in pairs)
-    new = sum(runner.memo.answer(request) is None for request in requests)
+    requests = (evaluator.request(config, *pair) for config in distinct for pair in pairs)
+    new = sum(evaluator.cache.answer(request) is None for request in requests)
     return (
         f"{len(entries)} configuration(s), {len(pairs):,} runs each, cutoff "
-        f"{duration(runner.cutoff)}. {new:,} runs are not stored; "
-        f"ceiling on their solver time: {duration(new and new * runner.cutoff)}."
+        f"{duration(evaluator.cutoff)}. {new:,} runs are not stored; "
+        f"ceiling on their solver time: {duration(new and new * evaluator.cutoff)}."
     )
 
 
 def run_entries(
-    runner: Runner, entries: Sequence[Entry], pairs: Sequence[Pair]
+    evaluator: Evaluator, entries: Sequence[Entry], pairs: Sequence[Pair]
 ) -> dict[str, list[Cost]]:
     """Each entry's cost on each pair."""
     told = 0.0
@@ -100,8 +100,8 @@ def run_entries(
             told = done
             log.info(f"validate: {done:.0%}")
 
-    runner.on_progress = tell
-    return run_test(runner, {entry.name: entry.config for entry in entries}, pairs)
+    evaluator.on_progress = tell
+    return run_test(evaluator, {entry.name: entry.config for entry in entries}, pairs)
 
 
 def scores(
@@ -119,7 +119,7 @@ def scores(
         if default and ratios and entry.config != job.problem.space.default:
             test = compare({"default": default, "winner": runs}, instances, job.seed, trials.name)
             speedup, interval = test.speedup, test.interval
-        offence = job.referee.offence(config_id(entry.config))
+        wrong_answer = job.answers.wrong_answer(config_id(entry.config))
         found.append(
             Score(
                 instances=trials.name,
@@ -129,7 +129,7 @@ def scores(
                 runs=len(runs),
                 speedup=speedup,
                 interval=interval,
-                wrong=offence and f"on {offence.instance} {offence.reason}",
+                wrong=wrong_answer and f"on {wrong_answer.instance} {wrong_answer.reason}",
                 trajectory=entry.trajectory,
                 seconds=entry.seconds,
             )

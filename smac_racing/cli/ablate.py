@@ -69,10 +69,10 @@ def _ablate(visit: revisit.Visit, args: argparse.Namespace) -> dict[str, Any] | 
         raise InputError(cause, remedy="See --instances, --from and --to")
     pairs = trials.pairs(job, (args.repetitions or 1) * len(trials.instances), visit.seed)
     budget = None if args.validation_budget is None else job.settings.validation_budget
-    with job.runner(SCOPE, trials.cutoff) as runner:
-        runner.reuse("")
+    with job.evaluator(SCOPE, trials.cutoff) as evaluator:
+        evaluator.reuse("")
         ablator = Ablator(
-            runner=runner,
+            evaluator=evaluator,
             route=Route(space, start, end),
             pairs=pairs,
             validation=registry.validation(args.validation.lower()) if args.validation else HALVING,
@@ -80,7 +80,7 @@ def _ablate(visit: revisit.Visit, args: argparse.Namespace) -> dict[str, Any] | 
             seed=job.seed,
             budget_seconds=math.inf if budget is None else budget,
         )
-        show_plan([f"From {source} to {target}, on: {trials.name}", *_outlook(ablator)], args)
+        show_plan([f"From {source} to {target}, on: {trials.name}", *_cost_estimate(ablator)], args)
         if args.dry_run:
             return None
         ablation = ablator.ablate(whole=args.all)
@@ -92,30 +92,32 @@ def _ablate(visit: revisit.Visit, args: argparse.Namespace) -> dict[str, Any] | 
         "instances": trials.name,
         "runs": len(pairs),
         "validation": ablator.validation.name,
-        "cpu_seconds": runner.spent_seconds,
+        "cpu_seconds": evaluator.spent_seconds,
         "ablation": asdict(ablation),
-        "arguments": job.subject.arguments(essential) if essential else None,
+        "arguments": job.task.arguments(essential) if essential else None,
     }
     job.store.write("ablation.json", content)
     return content
 
 
-def _outlook(ablator: Ablator) -> list[str]:
+def _cost_estimate(ablator: Ablator) -> list[str]:
     """What it may cost, from the stored runs of the two ends on these instances."""
-    from smac_racing.execution.journal import config_id
-    from smac_racing.protocol.outlook import duration
+    from smac_racing.job.cost_estimate import duration
+    from smac_racing.store.journal import config_id
 
-    runner, route = ablator.runner, ablator.route
+    evaluator, route = ablator.evaluator, ablator.route
     changes, runs = int(route.differing.sum()), len(ablator.pairs)
     most = (changes * (changes + 1) // 2 + 1) * runs
     lines = [
-        f"{changes} parameter(s) differ, and a configuration takes {runs} runs. "
-        f"The whole path without racing: {most:,} runs; ceiling: {duration(most * runner.cutoff)}."
+        f"{changes} parameter(s) differ, and a configuration takes {runs} runs. The whole path "
+        f"without racing: {most:,} runs; ceiling: {duration(most * evaluator.cutoff)}."
     ]
     instances, times = {name for name, _ in ablator.pairs}, []
     for key in map(config_id, (route.source, route.target)):
-        stored = [r for r in runner.memo if r.config_id == key and r.instance in instances]
-        costs = (runner.objective.cost(r.outcome, runner.cutoff, runner.cutoff) for r in stored)
+        stored = [r for r in evaluator.cache if r.config_id == key and r.instance in instances]
+        costs = (
+            evaluator.objective.cost(r.outcome, evaluator.cutoff, evaluator.cutoff) for r in stored
+        )
         times += [fmean(cost.seconds for cost in costs)] if stored else []
     if times:
         lines.append(

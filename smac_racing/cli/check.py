@@ -57,7 +57,7 @@ def check_pcs(file: str) -> Findings:
 
 def check_scenario(file: str, overrides: dict[str, str], *, run: bool) -> Findings:
     from smac_racing.aclib.scenario import examine_scenario
-    from smac_racing.execution.command import CommandTarget
+    from smac_racing.execution.targets.command import CommandTarget
     from smac_racing.space import Space
 
     reading = examine_scenario(file, overrides)
@@ -79,13 +79,13 @@ def check_scenario(file: str, overrides: dict[str, str], *, run: bool) -> Findin
 
 def _plan(scenario: Scenario, findings: Findings) -> None:
     """What a run would object to when it draws up its plan, such as a configurator's options."""
-    from smac_racing.protocol.outlook import outlook
+    from smac_racing.job.cost_estimate import cost_estimate
 
     if not scenario.problem.training:
         findings["warnings"].append("there is no instance_file, so this serves only `race`")
         return
     try:
-        outlook(scenario.problem, scenario.settings, 1)
+        cost_estimate(scenario.problem, scenario.settings, 1)
     except InputError as error:
         findings["problems"] += [f"{findings['file']}: {problem}" for problem in error.problems]
 
@@ -115,8 +115,8 @@ def _finite(number: float | None) -> float | None:
 
 
 def _run_default(scenario: Scenario, findings: Findings) -> None:
-    from smac_racing.execution.command import CommandTarget
-    from smac_racing.execution.supervisor import close_supervisors
+    from smac_racing.execution.supervision.supervisor import close_supervisors
+    from smac_racing.execution.targets.command import CommandTarget
     from smac_racing.search import DETERMINISTIC_SEED
 
     problem = scenario.problem
@@ -151,7 +151,7 @@ def _run_default(scenario: Scenario, findings: Findings) -> None:
 def _fault(scenario: Scenario, outcome: Outcome, instance: Instance) -> str | None:
     """What would spoil every run of a job."""
     from smac_racing.aclib.instances import known_answer
-    from smac_racing.execution.referee import Claim, Referee
+    from smac_racing.evaluation.answers import AnswerChecker, ReportedAnswer
     from smac_racing.runs import Status
 
     if outcome.status not in (Status.SOLVED, Status.TIMEOUT):
@@ -163,15 +163,17 @@ def _fault(scenario: Scenario, outcome: Outcome, instance: Instance) -> str | No
         if _finite(figure) is None or (figure < 0 and name != "quality"):
             return f"reported no usable {name}, which is the objective"
     if (known := known_answer(instance)) is not None and outcome.answer is not None:
-        referee = Referee(known={instance.name: known}, tolerance=scenario.problem.answer_tolerance)
-        referee.hear(Claim("tried", instance.name, 0, outcome.answer))
-        if referee.offence("tried"):
+        answers = AnswerChecker(
+            known={instance.name: known}, tolerance=scenario.problem.answer_tolerance
+        )
+        answers.add(ReportedAnswer("tried", instance.name, 0, outcome.answer))
+        if answers.wrong_answer("tried"):
             return f"answered {outcome.answer}, but the list says {known}"
     return None
 
 
 def _doubt(scenario: Scenario, outcome: Outcome) -> str | None:
-    from smac_racing.execution.timing import unlike
+    from smac_racing.execution.targets.timing import unlike
     from smac_racing.runs import Status
 
     problem = scenario.problem

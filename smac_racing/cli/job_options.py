@@ -11,9 +11,9 @@ from smac_racing.errors import InputError
 
 if TYPE_CHECKING:
     from smac_racing.aclib.scenario import Scenario
-    from smac_racing.execution.cluster import Workers
-    from smac_racing.protocol.result import Result
-    from smac_racing.protocol.subject import Subject
+    from smac_racing.execution.workers.cluster import Workers
+    from smac_racing.job.result import Result
+    from smac_racing.job.task import TuningTask
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def add_job_options(parser: argparse.ArgumentParser) -> None:
 
 
 def workers_from(args: argparse.Namespace, scenario: Scenario) -> Workers:
-    from smac_racing.execution.cluster import Workers
+    from smac_racing.execution.workers.cluster import Workers
 
     return Workers(
         count=scenario.workers if args.workers is None else args.workers,
@@ -60,16 +60,16 @@ def workers_from(args: argparse.Namespace, scenario: Scenario) -> Workers:
     )
 
 
-def subject_from(scenario: Scenario, workers: Workers) -> Subject:
+def task_from(scenario: Scenario, workers: Workers) -> TuningTask:
     """Also shows the scenario's warnings, and refuses a solver that is not there."""
-    from smac_racing.protocol.subject import Subject
+    from smac_racing.job.task import TuningTask
 
     for warning in scenario.warnings:
         log.warning(warning)
-    subject = Subject.of_scenario(scenario, workers.local_slots())
-    if workers.local and (lacks := subject.lacks()(subject.target)):
+    task = TuningTask.of_scenario(scenario, workers.local_slots())
+    if workers.local and (lacks := task.lacks()(task.target)):
         raise InputError.joining([InputError(lack, scenario.path) for lack in lacks])
-    return subject
+    return task
 
 
 def output_folder(args: argparse.Namespace, scenario: Scenario, command: str = "") -> Path:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from smac_racing.errors import InputError
 
 if TYPE_CHECKING:
-    from smac_racing.protocol.progress import Snapshot
+    from smac_racing.job.progress import Snapshot
 
 OUR_PACKAGES = "smac_racing", "smac_racing_smac3", "smac_racing_paramils"
 LINE_SECONDS = 15.0, 600.0  # the first and the longest wait between lines in a log file
@@ -46,7 +46,7 @@ def messages_on_stderr() -> Iterator[None]:
 
 
 def progress_line(state: Snapshot) -> str:
-    from smac_racing.protocol.outlook import duration
+    from smac_racing.job.cost_estimate import duration
 
     line = f"{state.phase}: {state.done:.0%}"
     if state.seconds_left is not None and state.done < 1:
@@ -71,8 +71,8 @@ def showing_progress(folder: Path) -> Iterator[None]:
 def _follow(folder: Path, over: threading.Event) -> None:
     from tqdm import tqdm
 
-    from smac_racing.execution.store import Store
-    from smac_racing.protocol.progress import snapshot
+    from smac_racing.job.progress import snapshot
+    from smac_racing.store.folder import Store
 
     began, terminal = time.time(), sys.stderr.isatty()
     bar = tqdm(total=1.0, bar_format="{bar:20} {desc}", leave=False, disable=not terminal, delay=1)

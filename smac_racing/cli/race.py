@@ -49,34 +49,34 @@ def main(argv: list[str]) -> int:
 
 def _live(args: argparse.Namespace) -> int:
     from smac_racing.aclib.candidates import read_candidates
-    from smac_racing.execution.store import Store
-    from smac_racing.protocol.identity import resumed
-    from smac_racing.protocol.job import merged, race_job, race_validation
-    from smac_racing.protocol.outlook import outlook
+    from smac_racing.job.cost_estimate import cost_estimate
+    from smac_racing.job.fingerprint import resumed
+    from smac_racing.job.run import merged, race_job, race_validation
+    from smac_racing.store.folder import Store
 
     scenario = scenario_from(args)
     race_validation(scenario.settings)
     configs = read_candidates(args.candidates, scenario.problem.space)
     workers = job_options.workers_from(args, scenario)
-    subject = job_options.subject_from(scenario, workers)
+    task = job_options.task_from(scenario, workers)
     folder = job_options.output_folder(args, scenario, "race")
     count = len(merged(configs))
-    settings = resumed(subject, scenario.settings, Store(folder), "race")
-    plan = outlook(scenario.problem, settings, workers.expected_slots(), count)
+    settings = resumed(task, scenario.settings, Store(folder), "race")
+    plan = cost_estimate(scenario.problem, settings, workers.expected_slots(), count)
     job_options.show_plan([f"Candidates: {count} distinct", *plan, f"Output: {folder}"], args)
     if args.dry_run:
         return 0
     with showing_progress(folder):
-        result = race_job(subject, scenario.settings, configs, folder, workers)
+        result = race_job(task, scenario.settings, configs, folder, workers)
     return job_options.finish(result, folder, args)
 
 
 def _on_table(args: argparse.Namespace) -> int:
     from smac_racing.aclib.table import read_table
-    from smac_racing.execution.store import Store
-    from smac_racing.protocol.direct import race_table, row_number
-    from smac_racing.protocol.export import write_result
-    from smac_racing.protocol.job import race_validation
+    from smac_racing.job.direct import race_table, row_number
+    from smac_racing.job.export import write_result
+    from smac_racing.job.run import race_validation
+    from smac_racing.store.folder import Store
 
     (cutoff, objective), settings = table_terms(args), settings_from(args)
     race_validation(settings)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from smac_racing.aclib.scenario import Scenario
     from smac_racing.analysis.stored import StoredJob
     from smac_racing.analysis.trials import Trials
-    from smac_racing.protocol.context import Job
+    from smac_racing.job.state import Job
     from smac_racing.runs import Config, Instance
 
 OTHER_LISTS = "intermediate_instance_file", "test_instance_file", "feature_file"
@@ -93,8 +93,8 @@ def visiting(args: argparse.Namespace, command: str) -> Iterator[Visit]:
     from smac_racing.aclib.entries import read_overrides
     from smac_racing.analysis.stored import StoredJob
     from smac_racing.analysis.trials import SET_NAMES, Trials, named_set
-    from smac_racing.execution.store import Store
-    from smac_racing.protocol.context import new_referee, open_job
+    from smac_racing.job.state import new_answer_checker, open_job
+    from smac_racing.store.folder import Store
 
     scenario = _scenario(args, **({"cutoff_time": None} if args.folder else {}))
     folder = args.folder or job_options.output_folder(args, scenario, command)
@@ -103,15 +103,15 @@ def visiting(args: argparse.Namespace, command: str) -> Iterator[Visit]:
     workers = job_options.workers_from(args, scenario)
     # The target must know the listed instances, but the folder stays tied to the scenario's.
     wider = replace(scenario.problem, test=scenario.problem.test + listed)
-    subject = job_options.subject_from(replace(scenario, problem=wider), workers)
+    task = job_options.task_from(replace(scenario, problem=wider), workers)
     settings = replace(scenario.settings, seed=(Store(folder).job() or {}).get("seed"))
     settings = scenario.settings if settings.seed is None else settings
-    with open_job(replace(subject, problem=scenario.problem), settings, folder, workers) as job:
+    with open_job(replace(task, problem=scenario.problem), settings, folder, workers) as job:
         if listed:
             hard = named_set(job, "test" if job.store.read("plan.json") else "train").cutoff
             cutoff = settings.test_cutoff or hard
             sets = [Trials(args.instances, [each.name for each in listed], cutoff)]
-            job.subject, job.referee = subject, new_referee(wider)
+            job.task, job.answers = task, new_answer_checker(wider)
         else:
             sets = [named_set(job, name) for name in dict.fromkeys(names)]
         visit = Visit(job, StoredJob(folder), sets or [_usual_set(job, command)], None)

@@ -12,7 +12,7 @@ from smac_racing.cli.scenario_options import add_scenario_options, normalise_fla
 
 if TYPE_CHECKING:
     from smac_racing.aclib.scenario import Scenario
-    from smac_racing.protocol.result import Result
+    from smac_racing.job.result import Result
 
 
 def main(argv: list[str]) -> int:
@@ -27,21 +27,21 @@ def main(argv: list[str]) -> int:
     args = parser.parse_args(normalise_flags(argv))
     scenario = scenario_from(args)
 
-    from smac_racing.execution.store import Store
-    from smac_racing.protocol.identity import resumed
-    from smac_racing.protocol.job import run_job
-    from smac_racing.protocol.outlook import outlook
+    from smac_racing.job.cost_estimate import cost_estimate
+    from smac_racing.job.fingerprint import resumed
+    from smac_racing.job.run import run_job
+    from smac_racing.store.folder import Store
 
     workers = job_options.workers_from(args, scenario)
-    subject = job_options.subject_from(scenario, workers)
+    task = job_options.task_from(scenario, workers)
     folder = job_options.output_folder(args, scenario)
-    settings = resumed(subject, scenario.settings, Store(folder), "run")
-    plan = outlook(scenario.problem, settings, workers.expected_slots())
+    settings = resumed(task, scenario.settings, Store(folder), "run")
+    plan = cost_estimate(scenario.problem, settings, workers.expected_slots())
     job_options.show_plan([*plan, f"Output: {folder}"], args)
     if args.dry_run:
         return 0
     with showing_progress(folder):
-        result = run_job(subject, scenario.settings, folder, workers)
+        result = run_job(task, scenario.settings, folder, workers)
     _write_for_aclib(scenario, result, folder)
     return job_options.finish(result, folder, args)
 
@@ -51,12 +51,12 @@ def _write_for_aclib(scenario: Scenario, result: Result, folder: Path) -> None:
     if scenario.trajectory_dir is None:
         return
     from smac_racing.aclib.trajectory import write_trajectories
-    from smac_racing.execution.journal import writing
-    from smac_racing.execution.store import Store
-    from smac_racing.protocol.configure import stored_trajectory
-    from smac_racing.protocol.outlook import SMAC2_VALIDATIONS
-    from smac_racing.protocol.progress import searches_of
+    from smac_racing.job.configure import stored_trajectory
+    from smac_racing.job.cost_estimate import SMAC2_VALIDATIONS
+    from smac_racing.job.progress import searches_of
     from smac_racing.search import Incumbent
+    from smac_racing.store.folder import Store
+    from smac_racing.store.journal import writing
 
     space = scenario.problem.space
     runs = [origin["run"] for origin in result.origins.get(result.winner, [])]

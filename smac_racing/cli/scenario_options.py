@@ -6,7 +6,8 @@ import argparse
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
-from smac_racing.aclib import legacy, values
+from smac_racing import values
+from smac_racing.aclib import legacy
 from smac_racing.aclib.keys import GROUPS, KEYS, SPELLINGS, folded
 from smac_racing.errors import InputError
 

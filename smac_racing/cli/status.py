@@ -21,12 +21,12 @@ def main(argv: list[str]) -> int:
     args = parser.parse_args(argv)
 
     from smac_racing.cli.summary import summary
-    from smac_racing.execution.pool import WORKERS_FILE
-    from smac_racing.execution.store import Store
-    from smac_racing.protocol.outlook import duration
-    from smac_racing.protocol.progress import snapshot
-    from smac_racing.protocol.result import Result
-    from smac_racing.protocol.select import stage_line
+    from smac_racing.execution.workers.pool import WORKERS_FILE
+    from smac_racing.job.cost_estimate import duration
+    from smac_racing.job.progress import snapshot
+    from smac_racing.job.result import Result
+    from smac_racing.job.select import stage_line
+    from smac_racing.store.folder import Store
 
     store = Store.open(args.folder)
     now = snapshot(store)

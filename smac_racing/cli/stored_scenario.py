@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def stored_scenario(folder: Path, args: argparse.Namespace) -> Scenario:
     """As the job was given it, with the flags in `args`; or the one that `args` names."""
     from smac_racing.aclib.scenario import read_scenario
-    from smac_racing.execution.store import Store
+    from smac_racing.store.folder import Store
 
     origin = Store.open(folder).job()["origin"]
     if args.scenario_file:

@@ -117,10 +117,10 @@ def _from_runs(
 ) -> tuple[Evidence | None, Path]:
     from smac_racing.analysis import study_runs
     from smac_racing.analysis.study import check_runs
-    from smac_racing.execution.cluster import Workers
-    from smac_racing.execution.store import Store
-    from smac_racing.protocol.calibrate import calibrate
-    from smac_racing.protocol.context import open_job
+    from smac_racing.execution.workers.cluster import Workers
+    from smac_racing.job.calibrate import calibrate
+    from smac_racing.job.state import open_job
+    from smac_racing.store.folder import Store
 
     ours = [path for path in args.paths if (path / "job.json").is_file()]
     if ours and len(args.paths) > 1:
@@ -138,7 +138,7 @@ def _from_runs(
         job_options.show_plan([study_runs.ceiling(scenario.problem, settings, len(runs))], args)
         return None, folder
     workers = Workers(count=1) if args.dry_run else job_options.workers_from(args, scenario)
-    with open_job(job_options.subject_from(scenario, workers), settings, folder, workers) as job:
+    with open_job(job_options.task_from(scenario, workers), settings, folder, workers) as job:
         plan = study_runs.stored_plan(job.store) if ours else calibrate(job)
         if not ours and (caution := _overlap(scenario.problem)):
             job.note(caution)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from smac_racing.protocol.outlook import duration
-from smac_racing.protocol.result import DEFAULT, Result
+from smac_racing.job.cost_estimate import duration
+from smac_racing.job.result import DEFAULT, Result
 
-SHOWN_OFFENDERS = 5
+SHOWN_DISQUALIFIED = 5
 
 
 def summary(result: Result) -> str:
@@ -25,10 +25,12 @@ def summary(result: Result) -> str:
             f"Race: {result.validation}, {len(result.candidates)} candidates, "
             f"{len(result.stages)} stages, stopped at: {result.stopped}"
         )
-    for name, offence in list(result.disqualified.items())[:SHOWN_OFFENDERS]:
-        lines.append(f"Disqualified: {name}: on {offence['instance']} {offence['reason']}")
-    if len(result.disqualified) > SHOWN_OFFENDERS:
-        lines.append(f"Disqualified: {len(result.disqualified) - SHOWN_OFFENDERS} more")
+    for name, wrong_answer in list(result.disqualified.items())[:SHOWN_DISQUALIFIED]:
+        lines.append(
+            f"Disqualified: {name}: on {wrong_answer['instance']} {wrong_answer['reason']}"
+        )
+    if len(result.disqualified) > SHOWN_DISQUALIFIED:
+        lines.append(f"Disqualified: {len(result.disqualified) - SHOWN_DISQUALIFIED} more")
     lines.append(_cpu_line(result))
     if crashes := result.measured.get("crashes"):
         lines.append(f"Crashes: {crashes:.0f} runs; runs.csv has the commands that repeat them")

@@ -17,7 +17,7 @@ from smac_racing.errors import InputError
 if TYPE_CHECKING:
     from smac_racing.analysis.trials import Trials
     from smac_racing.analysis.validation import Entry, Score
-    from smac_racing.protocol.context import Pair
+    from smac_racing.job.state import Pair
     from smac_racing.search import Incumbent
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ OVER_TIME = "cpu_time", "wallclock_time", "all"
 def main(argv: list[str]) -> int:
     args = validate_options.parse(argv, __doc__)
 
-    from smac_racing.execution.journal import writing
+    from smac_racing.store.journal import writing
 
     with revisit.visiting(args, SCOPE) as visit:
         entries = _entries(visit, args)
@@ -55,18 +55,18 @@ def main(argv: list[str]) -> int:
 def _validate(visit: revisit.Visit, entries: list[Entry], args: argparse.Namespace) -> list[Score]:
     """Says what each set will take before it is run, and writes validation.csv."""
     from smac_racing.analysis import validation
-    from smac_racing.csv_output import write_csv
+    from smac_racing.formatting import write_csv
 
     job, scores, rows, plan = visit.job, [], [], []
     for trials in visit.sets:
         pairs = _pairs(visit, trials, args)
-        with job.runner(SCOPE, trials.cutoff) as runner:
-            runner.reuse("")
-            plan.append(f"{trials.name}: {validation.outlook(runner, entries, pairs)}")
+        with job.evaluator(SCOPE, trials.cutoff) as evaluator:
+            evaluator.reuse("")
+            plan.append(f"{trials.name}: {validation.cost_estimate(evaluator, entries, pairs)}")
             if args.dry_run:
                 continue
             log.info(plan[-1])
-            costs = validation.run_entries(runner, entries, pairs)
+            costs = validation.run_entries(evaluator, entries, pairs)
         scores += validation.scores(job, entries, trials, pairs, costs)
         rows += [
             (trials.name, name, *pair, run.value, run.solved, run.seconds)
@@ -136,7 +136,7 @@ def _standard(visit: revisit.Visit, args: argparse.Namespace) -> Iterator[Entry]
 
 def _trajectories(visit: revisit.Visit, given: Sequence[str]) -> dict[str, list[Incumbent]]:
     from smac_racing.aclib.trajectory import read_trajectory
-    from smac_racing.protocol.configure import stored_trajectory
+    from smac_racing.job.configure import stored_trajectory
 
     space = visit.job.problem.space
     own = {search["name"]: search for search in visit.stored.searches if search["trajectory"]}

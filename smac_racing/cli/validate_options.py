@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from smac_racing.aclib.keys import folded
-from smac_racing.aclib.values import truth
 from smac_racing.cli import revisit
 from smac_racing.cli.scenario_options import normalise_flags
 from smac_racing.errors import InputError
+from smac_racing.values import truth
 
 log = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""Process supervision, workers and the run store. Nothing else starts a process."""
+"""Runs solvers. Nothing else starts a process."""

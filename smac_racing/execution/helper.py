@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from smac_racing.errors import JobError
-from smac_racing.execution.supervisor import start_monitor
+from smac_racing.execution.supervision.supervisor import start_monitor
 
 
 @contextmanager

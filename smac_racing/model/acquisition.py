@@ -31,7 +31,7 @@ CLIMB_STEPS = 8
 
 
 class ModelChallengers:
-    """A proposer for a `Contest`. `failure` is the cost of a run that failed."""
+    """A proposer for a `Intensifier`. `failure` is the cost of a run that failed."""
 
     def __init__(
         self,

@@ -22,7 +22,7 @@ VARIANTS = 7  # in a block, beside the reference run that sets their cap
 EASY_SHARE = 0.35  # of the budget
 ROUND_GROWTH = 0.08  # a round's blocks, as a share of its set's so far; they run in parallel
 CAP_DEVIATIONS, CAP_FACTORS = 3.0, (1.6, 8.0)  # over the reference run
-INQUEST_CAP_FACTOR = 3.0  # at least, since there a capped run counts as a failure
+DIAGNOSTIC_CAP_FACTOR = 3.0  # at least, since there a capped run counts as a failure
 FIRST_CHANGES, WANTED_CAPPED = 3.0, 0.25  # variants grow bolder until this share is capped
 LONGEST_REFERENCE = 0.01  # of the budget: a harder instance would leave too few blocks
 FAILED_REFERENCES_SHARE = 0.1  # of the budget; past it the intermediate set is out of reach
@@ -113,7 +113,7 @@ class Experiment:
 
     def _cap(self, reference: Reference, cost: Cost) -> float:
         factor = self._cap_factor(reference.intermediate)
-        factor = factor if reference.accused is None else max(factor, INQUEST_CAP_FACTOR)
+        factor = factor if reference.failing is None else max(factor, DIAGNOSTIC_CAP_FACTOR)
         seconds = _rounded(factor * (cost.value or UNTIMED_RUN_SECONDS))
         return min(self._sets[reference.intermediate].cutoff, seconds)
 
@@ -136,8 +136,8 @@ class Experiment:
         rows = variants.reshape(len(used), VARIANTS, len(centre))
         runs = [Run(self._config(each.levels), *each.pair, each.cap) for each in upcoming]
         for own, (reference, cost) in zip(rows, used, strict=True):
-            if reference.accused is not None:
-                own[:] = model.crossovers(reference.accused, reference.levels, VARIANTS)
+            if reference.failing is not None:
+                own[:] = model.crossovers(reference.failing, reference.levels, VARIANTS)
             cap = self._cap(reference, cost)
             runs += [Run(self._config(row), *reference.pair, cap) for row in own]
         costs = self.evaluate(runs)
@@ -157,7 +157,7 @@ class Experiment:
             ends = [first, *costs[number * VARIANTS : (number + 1) * VARIANTS]]
             cap = self._cap(reference, first)
             at_cutoff = cap >= self._sets[reference.intermediate].cutoff
-            excused = reference.accused is None and not at_cutoff
+            excused = reference.failing is None and not at_cutoff
             # A clock may report zero, which has no logarithm.
             seconds = [
                 end.value or self._shortest_seconds / 2 if end.solved else cap for end in ends
@@ -165,7 +165,7 @@ class Experiment:
             blocks.append(
                 Block(
                     reference.intermediate,
-                    reference.accused is not None,
+                    reference.failing is not None,
                     np.vstack([reference.levels, rows[number]]),
                     np.log(seconds).tolist(),
                     [not end.solved for end in ends],

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     Flags = NDArray[np.bool_]
 
-CONVICTION = 3.0  # a log likelihood ratio
+ENOUGH_EVIDENCE = 3.0  # a log likelihood ratio
 
 
 def blame(levels: Levels, failed: Flags, trusted: Levels, width: int) -> tuple[Flags, Floats]:
@@ -28,7 +28,7 @@ def blame(levels: Levels, failed: Flags, trusted: Levels, width: int) -> tuple[F
     while True:
         evidence = _evidence(cells, failed & counted, counted, barred.size).reshape(barred.shape)
         evidence[columns, trusted] = 0.0
-        if evidence.max() < CONVICTION:
+        if evidence.max() < ENOUGH_EVIDENCE:
             return barred, evidence
         barred.flat[evidence.argmax()] = True
         counted &= (cells != evidence.argmax()).all(axis=2)

@@ -30,7 +30,7 @@ class Reference(NamedTuple):
     levels: Levels
     pair: tuple[str, int]
     cap: float
-    accused: Levels | None = None  # failed on this pair, so the block is an inquest into why
+    failing: Levels | None = None  # failed on this pair, so the block diagnoses why
 
 
 class References:
@@ -39,13 +39,13 @@ class References:
         self.solved, self.failed, self.failed_seconds = 0, 0, 0.0
         self._solved_seconds: deque[float] = deque(maxlen=RECENT)
         self._failures: Counter[str] = Counter()
-        self._inquests: deque[Reference] = deque()
+        self._diagnostics: deque[Reference] = deque()
 
     def take(self, centre: Levels, most: int, cap: float, affordable: float) -> list[Reference]:
         """Up to `most`, whose typical runtimes add up to no more than is `affordable`."""
         typical = statistics.median(self._solved_seconds or [affordable])
         count = int(min(most, affordable / typical))
-        taken = [self._inquests.popleft() for _ in range(min(count, len(self._inquests)))]
+        taken = [self._diagnostics.popleft() for _ in range(min(count, len(self._diagnostics)))]
         pairs = islice(self._pairs, count + MOST_SKIPPED)
         usable = (pair for pair in pairs if self._failures[pair[0]] < FAILURES_TO_DROP)
         taken += [
@@ -55,7 +55,7 @@ class References:
         return [each._replace(cap=cap) for each in taken]
 
     def settle(self, reference: Reference, cost: Cost, start: Levels, default: Levels) -> None:
-        """After a failure, a witness runs on the pair to show whether the instance is at fault."""
+        """After a failure, a control runs on the pair to show whether the instance is at fault."""
         instance = reference.pair[0]
         if cost.solved:
             self.solved += 1
@@ -68,7 +68,9 @@ class References:
         if slow and reference.cap < SURPRISE * statistics.median(self._solved_seconds or [0]):
             return
         # The start has shown that it is fast, but only the default that it is sound.
-        for witness in (start, default) if slow and reference.accused is None else (default,):
-            if (witness != reference.levels).any():
-                self._inquests.append(reference._replace(levels=witness, accused=reference.levels))
+        for control in (start, default) if slow and reference.failing is None else (default,):
+            if (control != reference.levels).any():
+                self._diagnostics.append(
+                    reference._replace(levels=control, failing=reference.levels)
+                )
                 return

@@ -31,7 +31,7 @@ CAUTION = 0.5  # deviations by which a change must seem to help
 
 class Block(NamedTuple):
     intermediate: bool
-    inquest: bool  # its runs are far apart and chosen to fail, so it says nothing of effects
+    diagnostic: bool  # its runs are far apart and chosen to fail, so it says nothing of effects
     levels: Levels  # a row per run and a column per parameter
     logs: list[float]  # of the runtime, or of the cap where it did not solve the instance
     unsolved: list[bool]
@@ -69,7 +69,7 @@ class Regression:
     def fit(self, new: Sequence[Block]) -> None:
         new = [block._replace(levels=self.active(block.levels)) for block in new]
         self._blame(new)
-        if timed := [block for block in new if not block.inquest]:
+        if timed := [block for block in new if not block.diagnostic]:
             self._blocks += timed
             self._filled += [np.array(block.logs) for block in timed]
             self._regress()

@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from smac_racing.protocol.result import DEFAULT
+from smac_racing.job.result import DEFAULT
 from smac_racing.report.axes import number
 from smac_racing.report.blocks import Block, Plots, Table, Text
-from smac_racing.report.pairing import Duel, Mean, Pairing, cost_name
+from smac_racing.report.pairing import Mean, PairedMeans, Pairing, cost_name
 from smac_racing.report.plot import Axis, Plot, Point
 
 MOST_FAMILIES = 20
@@ -29,7 +29,7 @@ def comparison(pairing: Pairing) -> Iterator[Block]:
         "Only instances that both have run are compared. The winner was found and chosen on the "
         "easy and intermediate ones, which flatters it there."
     )
-    if any(duel.mark == "bound" for duels in pairing.winner.values() for duel in duels):
+    if any(paired.mark == "bound" for pairings in pairing.winner.values() for paired in pairings):
         text += " A mean with ≥ includes runs that were stopped early, at the time they had taken."
     yield Text(text)
     yield Plots([_scatter(pairing), _distribution(pairing)])
@@ -37,40 +37,40 @@ def comparison(pairing: Pairing) -> Iterator[Block]:
 
 def _rows(pairing: Pairing) -> Iterator[tuple[str, ...]]:
     job = pairing.job
-    for name, duels in reversed(pairing.winner.items()):
-        whole = Duel.over(name, duels)
+    for name, pairings in reversed(pairing.winner.items()):
+        whole = PairedMeans.over(name, pairings)
         if name == "test" and job.result:
             whole = _as_judged(whole, pairing)
-        yield _row(whole, f"{len(duels)} of {len(job.sets[name].instances)}")
-        for family, members in _families(duels).items():
-            yield _row(Duel.over(f"\u2003{family}", members), str(len(members)))
+        yield _row(whole, f"{len(pairings)} of {len(job.sets[name].instances)}")
+        for family, members in _families(pairings).items():
+            yield _row(PairedMeans.over(f"\u2003{family}", members), str(len(members)))
 
 
-def _as_judged(duel: Duel, pairing: Pairing) -> Duel:
+def _as_judged(paired: PairedMeans, pairing: Pairing) -> PairedMeans:
     """The result knows of wrong answers that the stored runs do not show."""
     assert pairing.job.result is not None
     test = pairing.job.result.test
     if test.default is None or test.winner is None:
-        return duel
-    default = duel.default._replace(cost=test.default, solved=test.solved["default"])
-    winner = duel.rival._replace(cost=test.winner, solved=test.solved["winner"])
-    return Duel(duel.name, default, winner, duel.ratios)
+        return paired
+    default = paired.default._replace(cost=test.default, solved=test.solved["default"])
+    winner = paired.rival._replace(cost=test.winner, solved=test.solved["winner"])
+    return PairedMeans(paired.name, default, winner, paired.ratios)
 
 
-def _row(duel: Duel, count: str) -> tuple[str, ...]:
-    sides = duel.default, duel.rival
+def _row(paired: PairedMeans, count: str) -> tuple[str, ...]:
+    sides = paired.default, paired.rival
     solved = (f"{side.solved} of {side.runs}" for side in sides)
     failed = (str(side.failed) for side in sides)
-    return duel.name, count, duel.gain_text, *map(str, sides), *solved, *failed
+    return paired.name, count, paired.gain_text, *map(str, sides), *solved, *failed
 
 
-def _families(duels: list[Duel]) -> dict[str, list[Duel]]:
+def _families(pairings: list[PairedMeans]) -> dict[str, list[PairedMeans]]:
     """By folder, or else by the letters that file names start with; none if neither divides."""
     for family_of in (_folder, _prefix):
         groups = defaultdict(list)
-        for duel in duels:
-            groups[family_of(duel.name)].append(duel)
-        if 1 < len(groups) <= min(MOST_FAMILIES, len(duels) / 2):
+        for paired in pairings:
+            groups[family_of(paired.name)].append(paired)
+        if 1 < len(groups) <= min(MOST_FAMILIES, len(pairings) / 2):
             return dict(sorted(groups.items()))
     return {}
 
@@ -94,7 +94,9 @@ def _scatter(pairing: Pairing) -> Plot:
         "Below the diagonal the winner is better.",
         diagonal=True,
     )
-    means = [m for duels in pairing.winner.values() for d in duels for m in (d.default, d.rival)]
+    means = [
+        m for pairings in pairing.winner.values() for d in pairings for m in (d.default, d.rival)
+    ]
     priced = [mean.cost for mean in means if not unpriced(mean, pairing)] or [1.0]
     edge = 2 * max(priced) if pairing.ratios else max(priced) + (max(priced) - min(priced)) / 10
 
@@ -103,11 +105,11 @@ def _scatter(pairing: Pairing) -> Plot:
             return edge
         return min(mean.cost, cutoff) if timed else mean.cost
 
-    for name, duels in pairing.winner.items():
+    for name, pairings in pairing.winner.items():
         cutoff = job.sets[name].cutoff
         points = [
-            Point(place(d.default, cutoff), place(d.rival, cutoff), duel_label(d), d.mark)
-            for d in duels
+            Point(place(d.default, cutoff), place(d.rival, cutoff), paired_label(d), d.mark)
+            for d in pairings
         ]
         plot.points(name, points, STYLES[name])
     if any(mean.failed for mean in means):
@@ -120,18 +122,18 @@ def unpriced(mean: Mean, pairing: Pairing) -> bool:
     return bool(mean.failed) and mean.cost * mean.runs >= pairing.job.objective.crash_cost / 2
 
 
-def duel_label(duel: Duel) -> str:
+def paired_label(paired: PairedMeans) -> str:
     sides = (
         f"{role} {mean}" + f" ({mean.failed} of {mean.runs} runs unsolved)" * bool(mean.failed)
-        for role, mean in (("default", duel.default), ("winner", duel.rival))
+        for role, mean in (("default", paired.default), ("winner", paired.rival))
     )
-    return f"{duel.name}: {', '.join(sides)}"
+    return f"{paired.name}: {', '.join(sides)}"
 
 
 def _distribution(pairing: Pairing) -> Plot:
     job = pairing.job
     name = list(pairing.winner)[-1]
-    shared = [duel.name for duel in pairing.winner[name]]
+    shared = [paired.name for paired in pairing.winner[name]]
     timed = job.objective.name == "runtime"
     plot = Plot(
         f"Runs {'solved within a time' if timed else 'within a cost'}: {name} instances",

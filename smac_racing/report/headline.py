@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from smac_racing.analysis.stored import StoredJob
-from smac_racing.protocol.progress import snapshot
-from smac_racing.protocol.result import DEFAULT, Result
+from smac_racing.job.progress import snapshot
+from smac_racing.job.result import DEFAULT, Result
 from smac_racing.report.axes import number
 from smac_racing.report.blocks import Block, Code, Folded, Text
 from smac_racing.report.pairing import cost_name

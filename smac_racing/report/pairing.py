@@ -9,8 +9,8 @@ from statistics import fmean
 from typing import NamedTuple
 
 from smac_racing.analysis.stored import Costs, InstanceSet, StoredJob
+from smac_racing.job.result import DEFAULT
 from smac_racing.objective import Cost, Objective
-from smac_racing.protocol.result import DEFAULT
 from smac_racing.report.axes import number
 from smac_racing.report.plot import Mark
 
@@ -43,7 +43,7 @@ class Mean(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Duel:
+class PairedMeans:
     """The default and a rival, on an instance or on several."""
 
     name: str
@@ -52,9 +52,14 @@ class Duel:
     ratios: bool  # a gain is a speedup, not a difference
 
     @classmethod
-    def over(cls, name: str, duels: list[Duel]) -> Duel:
-        default = Mean.of_instances(duel.default for duel in duels)
-        return cls(name, default, Mean.of_instances(duel.rival for duel in duels), duels[0].ratios)
+    def over(cls, name: str, pairings: list[PairedMeans]) -> PairedMeans:
+        default = Mean.of_instances(paired.default for paired in pairings)
+        return cls(
+            name,
+            default,
+            Mean.of_instances(paired.rival for paired in pairings),
+            pairings[0].ratios,
+        )
 
     @property
     def gain(self) -> float | None:
@@ -99,10 +104,10 @@ class Pairing:
         self.gain_name = "Speedup" if self.ratios else "Cost saved"
         self._members = {name: set(each.instances) for name, each in job.sets.items()}
         self._default = {name: self.costs(DEFAULT, each) for name, each in job.sets.items()}
-        self.winner: dict[str, list[Duel]] = {
-            name: duels
+        self.winner: dict[str, list[PairedMeans]] = {
+            name: pairings
             for name, each in job.sets.items()
-            if job.winner is not None and (duels := self.duels(job.winner, each))
+            if job.winner is not None and (pairings := self.pairings(job.winner, each))
         }
 
     def costs(self, name: str, chosen: InstanceSet) -> Costs:
@@ -114,10 +119,10 @@ class Pairing:
             records = [r for r in records if r.scope == "test" and (r.instance, r.seed) in pairs]
         return job.costs(records, self._members[chosen.name], chosen.cutoff)
 
-    def duels(self, name: str, chosen: InstanceSet) -> list[Duel]:
+    def pairings(self, name: str, chosen: InstanceSet) -> list[PairedMeans]:
         default = self._default[chosen.name]
         return [
-            Duel(instance, _mean(default[instance]), _mean(seeds), self.ratios)
+            PairedMeans(instance, _mean(default[instance]), _mean(seeds), self.ratios)
             for instance, seeds in sorted(self.costs(name, chosen).items())
             if instance in default
         ]

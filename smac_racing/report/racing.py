@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from smac_racing.analysis.stored import Costs, InstanceSet, StoredJob
-from smac_racing.protocol.outlook import duration
+from smac_racing.job.cost_estimate import duration
 from smac_racing.report.blocks import Block, Folded, Plots, Table, Text
 from smac_racing.report.pairing import Mean, cost_name
 from smac_racing.report.plot import Axis, Plot, Point
@@ -27,8 +27,8 @@ def racing(job: StoredJob) -> Iterator[Block]:
         return
     if refinement := job.result and job.result.refinement:
         yield Text(
-            f"A heat among the configurators' {len(refinement['heat'])} candidate(s) came first. "
-            f"Then {refinement['runs']:,} runs went into refining {refinement['start']}."
+            f"A preliminary race among the configurators' {len(refinement['heat'])} candidate(s) "
+            f"came first. Then {refinement['runs']:,} runs refined {refinement['start']}."
         )
     stopped = job.result.stopped if job.result else None
     ending = ENDINGS.get(stopped, f"It ended: {stopped}.") if stopped else "It may not be over."
@@ -79,9 +79,12 @@ def _fates(job: StoredJob) -> dict[str, tuple[int, str]]:
     if job.winner is not None:
         fates[job.winner] = len(job.stages), "won" if job.result else "leads"
     for name in job.candidates:
-        if offence := job.offences.get(job.ids[name]):
+        if wrong_answer := job.wrong_answers.get(job.ids[name]):
             last = len(job.stages) if name == job.winner else 0
-            fates[name] = last, f"disqualified: on {offence['instance']} {offence['reason']}"
+            fates[name] = (
+                last,
+                f"disqualified: on {wrong_answer['instance']} {wrong_answer['reason']}",
+            )
     return dict(sorted(fates.items(), key=lambda item: (item[0] != job.winner, -item[1][0])))
 
 

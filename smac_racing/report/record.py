@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from smac_racing.analysis.stored import StoredJob
-from smac_racing.protocol.outlook import duration
+from smac_racing.job.cost_estimate import duration
 from smac_racing.report.axes import number
 from smac_racing.report.blocks import Block, Code, Folded, Plots, Table, Text
 from smac_racing.report.pairing import cost_name

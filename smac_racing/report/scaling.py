@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from smac_racing.aclib.text import some
-from smac_racing.protocol.result import DEFAULT
+from smac_racing.job.result import DEFAULT
 from smac_racing.report.blocks import Block, Plots, Text
-from smac_racing.report.comparison import STYLES, duel_label, unpriced
-from smac_racing.report.pairing import Duel, Pairing
+from smac_racing.report.comparison import STYLES, paired_label, unpriced
+from smac_racing.report.pairing import PairedMeans, Pairing
 from smac_racing.report.plot import Axis, Plot, Point
 
 # A speedup scales poorly if half of its excess over 1 goes, and that is no trifle.
@@ -28,17 +28,17 @@ def scaling(pairing: Pairing) -> Iterator[Block]:
 def _trend(pairing: Pairing) -> Iterator[Text]:
     sets = sorted(
         (
-            Duel.over(name, duels)
-            for name, duels in pairing.winner.items()
-            if len(duels) >= FEWEST_INSTANCES
+            PairedMeans.over(name, pairings)
+            for name, pairings in pairing.winner.items()
+            if len(pairings) >= FEWEST_INSTANCES
         ),
-        key=lambda duel: duel.default.seconds,
+        key=lambda paired: paired.default.seconds,
     )
     if len(sets) < 2:
         yield Text("Too few instances of different sets were run to show how the winner scales.")
         return
     easiest, hardest = sets[0], sets[-1]
-    figures = ", ".join(f"{duel.gain_text} on the {duel.name} instances" for duel in sets)
+    figures = ", ".join(f"{paired.gain_text} on the {paired.name} instances" for paired in sets)
     figures = f"{pairing.gain_name}, from the default's quickest set to its slowest: {figures}."
     lost = hardest.most < pairing.even < easiest.least
     before, after = easiest.least, hardest.most
@@ -57,19 +57,21 @@ def _trend(pairing: Pairing) -> Iterator[Text]:
         )
 
 
-def _on_both_sets(pairing: Pairing) -> dict[str, tuple[Duel, Duel]]:
+def _on_both_sets(pairing: Pairing) -> dict[str, tuple[PairedMeans, PairedMeans]]:
     """Each candidate against the default, on the easy and on the intermediate instances."""
     job, both = pairing.job, {}
     if not {"easy", "intermediate"} <= job.sets.keys():
         return {}
     for name in job.candidates:
-        easy, harder = (pairing.duels(name, job.sets[each]) for each in ("easy", "intermediate"))
+        easy, harder = (pairing.pairings(name, job.sets[each]) for each in ("easy", "intermediate"))
         if name != DEFAULT and min(len(easy), len(harder)) >= FEWEST_INSTANCES:
-            both[name] = Duel.over(name, easy), Duel.over(name, harder)
+            both[name] = PairedMeans.over(name, easy), PairedMeans.over(name, harder)
     return both
 
 
-def _over_tuning(pairing: Pairing, both: dict[str, tuple[Duel, Duel]]) -> Iterator[Text]:
+def _over_tuning(
+    pairing: Pairing, both: dict[str, tuple[PairedMeans, PairedMeans]]
+) -> Iterator[Text]:
     even, winner = pairing.even, pairing.job.winner
     if names := [name for name, (easy, hard) in both.items() if hard.most < even < easy.least]:
         yield Text(
@@ -87,9 +89,9 @@ def _over_tuning(pairing: Pairing, both: dict[str, tuple[Duel, Duel]]) -> Iterat
         )
 
 
-def _drawable(duel: Duel, pairing: Pairing) -> bool:
-    crashed = unpriced(duel.default, pairing) or unpriced(duel.rival, pairing)
-    return duel.gain is not None and not crashed
+def _drawable(paired: PairedMeans, pairing: Pairing) -> bool:
+    crashed = unpriced(paired.default, pairing) or unpriced(paired.rival, pairing)
+    return paired.gain is not None and not crashed
 
 
 def _gain_axis(label: str, pairing: Pairing) -> Axis:
@@ -104,17 +106,17 @@ def _by_difficulty(pairing: Pairing) -> Plot:
         "Points that sink towards the right mean poor scaling.",
     )
     plot.rule(pairing.even, "as good as the default")
-    for name, duels in pairing.winner.items():
+    for name, pairings in pairing.winner.items():
         points = [
-            Point(duel.default.seconds, duel.gain or 0.0, duel_label(duel), duel.mark)
-            for duel in duels
-            if _drawable(duel, pairing)
+            Point(paired.default.seconds, paired.gain or 0.0, paired_label(paired), paired.mark)
+            for paired in pairings
+            if _drawable(paired, pairing)
         ]
         plot.points(name, points, STYLES[name])
     return plot
 
 
-def _candidates(pairing: Pairing, both: dict[str, tuple[Duel, Duel]]) -> Plot:
+def _candidates(pairing: Pairing, both: dict[str, tuple[PairedMeans, PairedMeans]]) -> Plot:
     plot = Plot(
         "Candidates, easy against intermediate",
         _gain_axis(f"{pairing.gain_name} on easy instances", pairing),

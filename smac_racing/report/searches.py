@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from smac_racing.analysis.stored import StoredJob
-from smac_racing.execution.journal import Record
-from smac_racing.protocol.outlook import duration
+from smac_racing.job.cost_estimate import duration
 from smac_racing.report.axes import number
 from smac_racing.report.blocks import Block, Code, Folded, Heading, Plots, Table, Text
 from smac_racing.report.pairing import cost_name
 from smac_racing.report.plot import Axis, Plot, Point, thinned
 from smac_racing.runs import Status
+from smac_racing.store.journal import Record
 
 MOST_STEPS = 5000  # in a plot, of all configurator runs together
 MOST_SHOWN = 20  # crashes, and wrong answers
@@ -62,13 +62,15 @@ def _progress(job: StoredJob, clock: str, label: str) -> Plot:
 def troubles(job: StoredJob) -> Iterator[Block]:
     names = {key: name for name, key in job.ids.items()}
     crashes = [r for r in job.records if r.outcome.status in (Status.CRASHED, Status.MEMOUT)]
-    if job.records and not (crashes or job.offences):
+    if job.records and not (crashes or job.wrong_answers):
         yield Text(f"None of the {len(job.records):,} stored runs crashed or was found wrong.")
-    if job.offences:
-        yield Heading(f"Disqualified for a wrong answer: {len(job.offences):,} configuration(s)")
-        named_first = sorted(job.offences.items(), key=lambda item: item[0] not in names)
-        for key, offence in named_first[:MOST_SHOWN]:
-            yield _offence(names.get(key, key), offence)
+    if job.wrong_answers:
+        yield Heading(
+            f"Disqualified for a wrong answer: {len(job.wrong_answers):,} configuration(s)"
+        )
+        named_first = sorted(job.wrong_answers.items(), key=lambda item: item[0] not in names)
+        for key, wrong_answer in named_first[:MOST_SHOWN]:
+            yield _wrong_answer(names.get(key, key), wrong_answer)
     if crashes:
         yield Heading(f"Crashed or out of memory: {len(crashes):,} of {len(job.records):,} runs")
         counts = Counter(record.config_id for record in crashes)
@@ -81,11 +83,11 @@ def troubles(job: StoredJob) -> Iterator[Block]:
         )
 
 
-def _offence(name: str, offence: dict[str, Any]) -> Folded:
-    blocks: list[Block] = [Text(f"The seed was {offence['seed']}.")]
-    if command := offence.get("command"):
+def _wrong_answer(name: str, wrong_answer: dict[str, Any]) -> Folded:
+    blocks: list[Block] = [Text(f"The seed was {wrong_answer['seed']}.")]
+    if command := wrong_answer.get("command"):
         blocks.append(Code("To repeat it", command))
-    return Folded(f"{name}: on {offence['instance']} {offence['reason']}", blocks)
+    return Folded(f"{name}: on {wrong_answer['instance']} {wrong_answer['reason']}", blocks)
 
 
 def _crash(name: str, record: Record, count: int) -> Folded:

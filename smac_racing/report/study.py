@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from smac_racing.analysis.study import ORACLE, OWN_ORDER, Cell, Study
-from smac_racing.csv_output import write_csv
-from smac_racing.execution.store import Store
+from smac_racing.formatting import write_csv
 from smac_racing.report.plot import Axis, Plot, Point
+from smac_racing.store.folder import Store
 
 CLOSE_ENOUGH = 0.05
 

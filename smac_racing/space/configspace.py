@@ -98,9 +98,9 @@ def _import_rule(rule: Any, parameters: dict[str, Parameter]) -> Expression:
         raise InputError(f"{rule} is a {type(rule).__name__}, which we cannot search with")
     if kind.endswith("Relation"):
         return Operation(comparison, (Variable(rule.left.name), Variable(rule.right.name)))
-    subject = parameters[(rule.parent if kind.endswith("Condition") else rule.hyperparameter).name]
-    values = tuple(map(subject.value, rule.values if comparison == "in" else [rule.value]))
-    return Relation(subject.name, "in" if comparison == "==" else comparison, values)
+    task = parameters[(rule.parent if kind.endswith("Condition") else rule.hyperparameter).name]
+    values = tuple(map(task.value, rule.values if comparison == "in" else [rule.value]))
+    return Relation(task.name, "in" if comparison == "==" else comparison, values)
 
 
 def export(space: Space) -> cs.ConfigurationSpace:

@@ -5,11 +5,11 @@ import pytest
 import toy
 from dask_processes import HOLD, Cluster, Scripted
 
-from smac_racing.execution.cluster import Workers, open_pool
-from smac_racing.execution.pool import Station
-from smac_racing.execution.runner import Runner
-from smac_racing.execution.store import Store
+from smac_racing.evaluation.evaluator import Evaluator
+from smac_racing.execution.workers.cluster import Workers, open_pool
+from smac_racing.execution.workers.pool import RunContext
 from smac_racing.objective import Objective
+from smac_racing.store.folder import Store
 
 
 @pytest.fixture(scope="session")
@@ -49,21 +49,21 @@ def target(tmp_path):
 
 
 @pytest.fixture
-def open_runner(client, target, tmp_path):
+def open_evaluator(client, target, tmp_path):
     """Yields a runner and its pool, once that has so many slots."""
 
     @contextlib.contextmanager
-    def open_runner(slots, target=target, cutoff=10.0, default_id=None, **options):
-        station = Station(target, Store(tmp_path / "out"), default_id=default_id)
+    def open_evaluator(slots, target=target, cutoff=10.0, default_id=None, **options):
+        context = RunContext(target, Store(tmp_path / "out"), default_id=default_id)
         workers = Workers(client=client, **{"cores_a_solver": 0, **options})
         with (
-            open_pool(workers, station, lambda _: []) as pool,
-            Runner(pool, "select", objective=Objective(), cutoff=cutoff) as runner,
+            open_pool(workers, context, lambda _: []) as pool,
+            Evaluator(pool, "select", objective=Objective(), cutoff=cutoff) as evaluator,
         ):
             assert misbehaving.wait_until(lambda: pool.wait() or len(pool.slots()) >= slots)
-            yield runner, pool
+            yield evaluator, pool
 
-    return open_runner
+    return open_evaluator
 
 
 def write_scenario(folder):

@@ -20,13 +20,14 @@ from misbehaving import marked, wait_until
 from smac_racing import Status
 from smac_racing.cli.main import main
 from smac_racing.errors import InputError, JobError
-from smac_racing.execution import allocation, batch_queue
-from smac_racing.execution.cluster import Workers, open_pool
-from smac_racing.execution.pool import Station
-from smac_racing.execution.runner import Runner
-from smac_racing.execution.schedulers import network_options
-from smac_racing.execution.store import Store
+from smac_racing.evaluation.evaluator import Evaluator
+from smac_racing.execution.supervision import allocation
+from smac_racing.execution.workers import batch_queue
+from smac_racing.execution.workers.cluster import Workers, open_pool
+from smac_racing.execution.workers.pool import RunContext
+from smac_racing.execution.workers.schedulers import network_options
 from smac_racing.objective import Objective
+from smac_racing.store.folder import Store
 
 TESTS = Path(__file__).parents[1]
 SLURM = {
@@ -58,13 +59,13 @@ def commands(batch, name):
 
 def run_once(system, target, folder, **settings):
     settings = {"memory": "2GB", "scheduler-options": {"host": "127.0.0.1"}, **settings}
-    workers, station = Workers(batch_system=system, count=1), Station(target, Store(folder))
+    workers, context = Workers(batch_system=system, count=1), RunContext(target, Store(folder))
     with (
         dask.config.set({f"jobqueue.{system}.{key}": value for key, value in settings.items()}),
-        open_pool(workers, station, lambda _: []) as pool,
+        open_pool(workers, context, lambda _: []) as pool,
     ):
-        runner = Runner(pool, "select", objective=Objective(), cutoff=100)
-        return runner.outcomes([runner.request({"id": "x"}, "a", 1)])[0].status
+        evaluator = Evaluator(pool, "select", objective=Objective(), cutoff=100)
+        return evaluator.outcomes([evaluator.request({"id": "x"}, "a", 1)])[0].status
 
 
 def test_slurm_jobs_are_replaced_and_released(batch, scenario, job, undisturbed, tmp_path):

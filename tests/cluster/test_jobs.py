@@ -10,7 +10,7 @@ from dask_processes import Cluster, Command, held, hold, listening, solvers
 from misbehaving import marked, survivors, wait_until
 
 from smac_racing.cli import status
-from smac_racing.execution.store import Store
+from smac_racing.store.folder import Store
 
 PHASES = "calibrate", "configure", "select", "test"
 

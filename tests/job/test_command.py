@@ -79,8 +79,8 @@ def test_known_answers_disqualify_and_the_result_keeps_the_command(tmp_path, cap
     assert run("--scenario-file", scenario, "--json") == 0
     result = json.loads(capsys.readouterr().out)
     assert all(config["style"] != "flashy" for config in result["candidates"].values())
-    offence = next(iter(result["disqualified"].values()))
-    assert "known answer" in offence["reason"] and "-style flashy" in offence["command"]
+    wrong_answer = next(iter(result["disqualified"].values()))
+    assert "known answer" in wrong_answer["reason"] and "-style flashy" in wrong_answer["command"]
 
 
 def test_a_wrapper_whose_times_are_not_the_measured_ones_is_flagged(tmp_path, capsys):

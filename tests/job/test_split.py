@@ -3,7 +3,7 @@ import math
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from smac_racing.protocol.split import family, shuffled, split
+from smac_racing.job.split import family, shuffled, split
 
 
 def times(values, folder="a"):

@@ -13,7 +13,7 @@ from toy import EASY, HARD, INTERMEDIATE, Toy, calls, repeatable_result, space, 
 from smac_racing import InputError, Outcome, Status, race, registry, tune
 from smac_racing.aclib.scenario import read_scenario
 from smac_racing.cli.main import main
-from smac_racing.protocol.subject import Subject
+from smac_racing.job.task import TuningTask
 
 FLASHY = {"style": "flashy", "x": 0.3}
 STEADY = {"style": "steady", "x": 0.3, "y": 5}
@@ -48,9 +48,9 @@ def small(folder="toy", **keys):
 )
 def test_a_long_run_that_reports_no_time_uses_up_budgets(objective, line, measured):
     extra = f"while time.process_time() < 0.1: pass\nprint('Result for SMAC: {line}'); sys.exit()"
-    subject = Subject.of_scenario(read_scenario(small(extra=extra, run_obj=objective)))
-    outcome = subject.target.run(subject.problem.space.default, EASY[0], 1, 0.08)
-    cost = subject.problem.objective.cost(outcome, 0.08, 0.08)
+    task = TuningTask.of_scenario(read_scenario(small(extra=extra, run_obj=objective)))
+    outcome = task.target.run(task.problem.space.default, EASY[0], 1, 0.08)
+    cost = task.problem.objective.cost(outcome, 0.08, 0.08)
     assert cost.seconds == pytest.approx(0.08 if measured else 0.01)
     assert cost.solved == line.startswith("SUCCESS")
 

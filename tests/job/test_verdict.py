@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from smac_racing import Objective, Outcome, Status
+from smac_racing.job.result import recommend
+from smac_racing.job.verdict import compare
 from smac_racing.objective import Cost
-from smac_racing.protocol.result import recommend
-from smac_racing.protocol.verdict import compare
 
 
 def judged(default, winner, instances=None):

@@ -5,7 +5,7 @@ from toy import EASY, HARD, INTERMEDIATE, PCS, Toy
 
 from smac_racing import Outcome, Status, tune
 from smac_racing.aclib.pcs import parse_pcs
-from smac_racing.execution.referee import Claim, Referee
+from smac_racing.evaluation.answers import AnswerChecker, ReportedAnswer
 
 
 class Cheat(Toy):
@@ -38,11 +38,11 @@ def test_a_cheat_is_never_recommended(configurator, validation, where):
     )
     assert result.best["cheat"] == "off"
     assert result.disqualified
-    assert all("UNSAT" in offence["reason"] for offence in result.disqualified.values())
+    assert all("UNSAT" in wrong_answer["reason"] for wrong_answer in result.disqualified.values())
 
 
 @pytest.mark.parametrize(
-    ("known", "claims", "wrong", "unsettled"),
+    ("known", "reports", "wrong", "unsettled"),
     [
         ("SAT", [("a", "UNSAT"), ("default", "SAT")], {"a"}, False),
         ("SAT", [("a", "SAT"), ("default", "UNSAT")], {"default"}, False),
@@ -65,10 +65,10 @@ def test_a_cheat_is_never_recommended(configurator, validation, where):
         (None, [("a", None), ("b", "SAT")], {"a"}, False),
     ],
 )
-def test_rulings_do_not_depend_on_the_order_of_claims(known, claims, wrong, unsettled):
-    for order in itertools.permutations(claims):
-        referee = Referee("default", {} if known is None else {"i": known})
+def test_what_is_wrong_does_not_depend_on_the_order_of_answers(known, reports, wrong, unsettled):
+    for order in itertools.permutations(reports):
+        answers = AnswerChecker("default", {} if known is None else {"i": known})
         for config, *answer in order:
-            referee.hear(Claim(config, "i", 1, *answer))
-        assert set(referee.offenders()) == wrong
-        assert referee.unsettled == ({"i"} if unsettled else set())
+            answers.add(ReportedAnswer(config, "i", 1, *answer))
+        assert set(answers.wrong_answers()) == wrong
+        assert answers.unsettled == ({"i"} if unsettled else set())

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 from smac_racing.aclib.pcs import parse_pcs
+from smac_racing.configurators.intensification.doubling import DoublingIntensifier, intensify
 from smac_racing.errors import InputError
 from smac_racing.model.acquisition import expected_improvement
 from smac_racing.model.challengers import RandomChallengers
 from smac_racing.model.history import History
-from smac_racing.model.intensify import DoublingContest, intensify
 from smac_racing.model.surface import CostModel, principal_components
 from smac_racing.objective import Objective
 from smac_racing.runs import Instance, Outcome, Status
@@ -93,18 +93,18 @@ def test_capping_saves_time_and_changes_no_decision():
         each = search(BOWL, bowl, runs=math.inf, deterministic=True)
         vectors = iter(BOWL.sample(np.random.default_rng(0), 60))
         history = History()
-        contest = DoublingContest(each, history, lambda *_: next(vectors), slack=slack)
-        contest.widen(10)
+        intensifier = DoublingIntensifier(each, history, lambda *_: next(vectors), slack=slack)
+        intensifier.widen(10)
         incumbents = []
         with pytest.raises(StopIteration):
-            while run := contest.ask():
+            while run := intensifier.ask():
                 config, instance = (
                     BOWL.decode(history.vectors[run.config]),
                     history.pairs[run.pair][0],
                 )
                 cost = each.evaluate(config, str(instance + 1), 0, run.cap)
-                contest.tell(run.config, run.pair, cost.value, cost.capped)
-                incumbents.append(contest.incumbent)
+                intensifier.tell(run.config, run.pair, cost.value, cost.capped)
+                incumbents.append(intensifier.incumbent)
         return list(dict.fromkeys(incumbents)), each.cpu_seconds
 
     (capped, less), (uncapped, more) = done(1.0), done(math.inf)

@@ -9,9 +9,9 @@ from race_tables import hundredths, raced
 
 from smac_racing.analysis.study import Evidence, Recorded, Replays, Sample, run_study
 from smac_racing.cli.main import main
-from smac_racing.execution.store import Store
 from smac_racing.objective import Objective
 from smac_racing.race.protocols import TE_PRI, TE_SI
+from smac_racing.store.folder import Store
 
 SIZES = np.geomspace(1, 30, 40)
 # "sprinter" is the best on the easy half and the worst on the hard fifth.

@@ -8,8 +8,8 @@ from toy import EASY, HARD, INTERMEDIATE, Toy, calls, repeatable_result, space, 
 
 from smac_racing import InputError, Outcome, Status, tune
 from smac_racing.cli.main import main
+from smac_racing.job import refine
 from smac_racing.objective import Objective
-from smac_racing.protocol import refinement
 
 
 def job(target=None, **options):
@@ -153,9 +153,9 @@ def test_workers_do_not_matter_and_a_finished_refinement_is_not_replayed(
     result = run("one", 1)
     assert result == run("two", 2)
     assert f"Refinement: {result['refinement']['runs']} runs" in capsys.readouterr().out
-    assert "A heat among" in (tmp_path / "one" / "report.html").read_text()
+    assert "A preliminary race among" in (tmp_path / "one" / "report.html").read_text()
     before = calls(scenario)
-    monkeypatch.setattr(refinement, "Experiment", None)
+    monkeypatch.setattr(refine, "Experiment", None)
     assert run("one", 1) == result
     assert calls(scenario) == before
     for name in result["refinement"]["heat"]:

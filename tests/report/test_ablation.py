@@ -12,8 +12,8 @@ from smac_racing.aclib.pcs import parse_pcs
 from smac_racing.analysis.ablation import Ablation, Route
 from smac_racing.analysis.measured_ablation import Ablator
 from smac_racing.cli.main import main
-from smac_racing.execution.pool import InlinePool, Station
-from smac_racing.execution.runner import Runner
+from smac_racing.evaluation.evaluator import Evaluator
+from smac_racing.execution.workers.pool import InlinePool, RunContext
 from smac_racing.race.protocols import TE_SI
 from smac_racing.space import Parameter, Space
 from smac_racing.space.expression import Relation
@@ -42,8 +42,10 @@ class Planted:
 def ablate(target, **options):
     route = Route(SWITCHES, SWITCHES.default, dict.fromkeys(SWITCHES.names, "on"))
     pairs = [(str(number), 1) for number in range(60)]
-    with Runner(InlinePool(Station(target)), "ablate", objective=Objective(), cutoff=100) as runner:
-        return Ablator(runner=runner, route=route, pairs=pairs, **options).ablate()
+    with Evaluator(
+        InlinePool(RunContext(target)), "ablate", objective=Objective(), cutoff=100
+    ) as evaluator:
+        return Ablator(evaluator=evaluator, route=route, pairs=pairs, **options).ablate()
 
 
 def test_racing_finds_what_exhaustion_finds_for_a_third_of_the_cpu():

@@ -17,7 +17,7 @@ from aclib_scenarios.own_solver.check import satisfies
 from aclib_scenarios.scip_covering.wrapper import configure
 from smac_racing.aclib.scenario import read_scenario
 from smac_racing.cli import init
-from smac_racing.execution.command import CommandTarget
+from smac_racing.execution.targets.command import CommandTarget
 from smac_racing.runs import Status
 
 RECIPES = {

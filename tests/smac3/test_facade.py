@@ -142,7 +142,7 @@ def test_a_warm_start_begins_where_an_earlier_run_ended(tmp_path):
     assert toy.slowness(smac.optimize()) < 0.11
     assert dict(smac.runhistory.get_config(2)) == pytest.approx(dict(best))
     assert smac.runhistory.finished == 4
-    assert len(smac.intensifier.contest.history.costs) > 140
+    assert len(smac.intensifier.inner.history.costs) > 140
 
 
 def test_the_whole_protocol_recommends_a_configuration_and_resumes(tmp_path):

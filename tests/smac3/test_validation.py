@@ -7,8 +7,8 @@ import smac3_targets as toy
 from smac import RandomFacade
 
 from smac_racing.errors import InputError
-from smac_racing.execution.journal import Record
 from smac_racing.runs import Outcome, Status
+from smac_racing.store.journal import Record
 from smac_racing_smac3 import RacingFacade, add_validation_options, validate, validation_options
 from smac_racing_smac3.own_timeout import own_timeout
 

@@ -3,12 +3,12 @@ import math
 import pytest
 
 from smac_racing import Objective, Outcome, Status
-from smac_racing.csv_output import write_csv
-from smac_racing.execution.journal import Record
-from smac_racing.execution.memo import Memo
-from smac_racing.execution.pool import InlinePool, Request, Station
-from smac_racing.execution.runner import Runner
-from smac_racing.execution.store import Store
+from smac_racing.evaluation.cache import RunCache
+from smac_racing.evaluation.evaluator import Evaluator
+from smac_racing.execution.workers.pool import InlinePool, RunContext, RunRequest
+from smac_racing.formatting import write_csv
+from smac_racing.store.folder import Store
+from smac_racing.store.journal import Record
 
 
 def record(cap, status, runtime, ended=0.0):
@@ -16,9 +16,9 @@ def record(cap, status, runtime, ended=0.0):
 
 
 def answer(records, cap, objective="runtime"):
-    memo = Memo(Objective(objective))
-    memo.add(records)
-    return memo.answer(Request("c", "i", 1, cap, {}))
+    cache = RunCache(Objective(objective))
+    cache.add(records)
+    return cache.answer(RunRequest("c", "i", 1, cap, {}))
 
 
 @pytest.mark.parametrize(
@@ -64,6 +64,8 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
 def test_what_an_earlier_race_ran_ahead_is_no_waste_of_a_later_one(tmp_path):
     store = Store(tmp_path)
     store.journal("select").append(record(5, Status.SOLVED, 3)._replace(early=True), {})
-    runner = Runner(InlinePool(Station(None, store)), "select", objective=Objective(), cutoff=5)
-    assert runner.costs([Request("c", "i", 1, 1, {})])[0].capped
-    assert runner.wasted_seconds == 0
+    evaluator = Evaluator(
+        InlinePool(RunContext(None, store)), "select", objective=Objective(), cutoff=5
+    )
+    assert evaluator.costs([RunRequest("c", "i", 1, 1, {})])[0].capped
+    assert evaluator.wasted_seconds == 0

@@ -10,7 +10,7 @@ import pytest
 from toy import COMMAND, HARD, calls, repeatable_result, run_command, write_scenario
 
 from smac_racing.cli.main import main
-from smac_racing.execution.store import Store
+from smac_racing.store.folder import Store
 
 
 def words(scenario, folder, *more, workers=1):

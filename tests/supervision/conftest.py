@@ -1,8 +1,8 @@
 import misbehaving
 import pytest
 
-from smac_racing.execution import attempts
-from smac_racing.execution.supervisor import close_supervisors
+from smac_racing.execution.supervision import attempts
+from smac_racing.execution.supervision.supervisor import close_supervisors
 
 
 @pytest.fixture

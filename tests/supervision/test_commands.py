@@ -11,9 +11,9 @@ from misbehaving import SPACE, python, run, solver, wrapper
 
 from smac_racing import InputError, JobError, Status
 from smac_racing.aclib.solver import Solver
-from smac_racing.execution import command
-from smac_racing.execution.command import CommandTarget
-from smac_racing.execution.unpack import unpacked
+from smac_racing.execution.targets import command
+from smac_racing.execution.targets.command import CommandTarget
+from smac_racing.execution.targets.unpack import unpacked
 from smac_racing.runs import Instance
 
 pytestmark = pytest.mark.usefixtures("supervised")

@@ -13,9 +13,9 @@ import pytest
 from misbehaving import SPACE, python, run
 
 from smac_racing import InputError, Outcome, Status
-from smac_racing.execution import limits
-from smac_racing.execution.function import FunctionTarget
-from smac_racing.execution.supervisor import Cancelled, cancellable
+from smac_racing.execution.supervision import limits
+from smac_racing.execution.supervision.supervisor import Cancelled, cancellable
+from smac_racing.execution.targets.function import FunctionTarget
 from smac_racing.objective import Objective
 
 pytestmark = pytest.mark.usefixtures("supervised")

@@ -10,8 +10,8 @@ import pytest
 from misbehaving import run, solver, wrapper
 
 from smac_racing import Status
-from smac_racing.execution import limits
-from smac_racing.execution.monitor import tree
+from smac_racing.execution.supervision import limits
+from smac_racing.execution.supervision.monitor import tree
 
 pytestmark = pytest.mark.usefixtures("supervised")
 

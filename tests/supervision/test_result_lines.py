@@ -9,7 +9,7 @@ from smac_racing import InputError, Outcome, Status
 from smac_racing.aclib import template, wrapper
 from smac_racing.aclib.pcs import parse_pcs
 from smac_racing.aclib.solver import Solver
-from smac_racing.execution.monitor.output import Stream
+from smac_racing.execution.supervision.monitor.output import Stream
 
 PREFIX = "Result of this algorithm run: "
 

@@ -16,9 +16,9 @@ import pytest
 from misbehaving import marked, python, run, solver, survivors, wait_until, wrapper
 
 from smac_racing import JobError, Status
-from smac_racing.execution import limits
 from smac_racing.execution.helper import helper_process
-from smac_racing.execution.supervisor import Cancelled, cancellable, close_supervisors
+from smac_racing.execution.supervision import limits
+from smac_racing.execution.supervision.supervisor import Cancelled, cancellable, close_supervisors
 
 pytestmark = pytest.mark.usefixtures("supervised")
 
@@ -32,7 +32,7 @@ OWNERS = {
     "command, with a fork that holds our pipes": "run(solver(Path.cwd(), ''))\n"
     "os.fork() or (os.setsid(), os.close(1), os.read(0, 1), os._exit(0))\n"
     "print(run(solver(Path.cwd(), SOURCE), 999))",
-    "function": "from smac_racing.execution.function import FunctionTarget, Objective\n"
+    "function": "from smac_racing.execution.targets.function import FunctionTarget, Objective\n"
     "function = lambda config: exec(PRELUDE + SOURCE, {})\n"
     "print(run(FunctionTarget(function, objective=Objective()), 999))",
     "helper": "from smac_racing.execution.helper import helper_process\n"
@@ -144,7 +144,7 @@ def test_a_run_ended_from_outside_is_repeated(tmp_path, victims, number):
 
 
 def test_a_crash_just_before_the_signal_reaches_the_supervisor_is_not_scored(tmp_path, monkeypatch):
-    monkeypatch.setattr("smac_racing.execution.attempts.SIGNAL_SPREAD_SECONDS", 30)
+    monkeypatch.setattr("smac_racing.execution.supervision.attempts.SIGNAL_SPREAD_SECONDS", 30)
 
     def disturb():
         send(solvers(), signal.SIGTERM)

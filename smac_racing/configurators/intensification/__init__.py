@@ -1,0 +1,1 @@
+"""How challengers are compared with an incumbent."""

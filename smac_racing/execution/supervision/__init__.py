@@ -1,0 +1,1 @@
+"""One solver under limits, with all its child processes."""

@@ -1,0 +1,1 @@
+"""Where runs are carried out: this process, local workers, dask and batch systems."""

@@ -1,0 +1,181 @@
+"""Step 2: independent configurator runs, and the candidates that they yield."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Any
+
+from smac_racing.execution.workers.pool import Slot
+from smac_racing.job.calibrate import Plan
+from smac_racing.job.fingerprint import restored
+from smac_racing.job.search_task import SearchSpec, run_search
+from smac_racing.job.state import Job, adopt_answers, derived_seed
+from smac_racing.runs import Config
+from smac_racing.search import Budget, Incumbent
+from smac_racing.space import Space
+from smac_racing.store.journal import config_id
+
+log = logging.getLogger(__name__)
+
+ENOUGH_CANDIDATES = 8
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    """A finished configurator run."""
+
+    spec: SearchSpec
+    trajectory: list[Incumbent]
+    runs: int
+    cpu_seconds: float
+    own_cpu_seconds: float
+
+
+@dataclass
+class Candidate:
+    name: str
+    config: Config
+    origins: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def id(self) -> str:
+        return config_id(self.config)
+
+
+def search_specs(
+    job: Job, plan: Plan, trains_on: str, runs: int, budget: Budget
+) -> list[SearchSpec]:
+    """The configurators take turns. A run's seed does not depend on how many there are."""
+    configurators = job.settings.configurators
+    instances = plan.intermediate if trains_on == "intermediate" else plan.easy
+    reports = job.answers.reports()
+    return [
+        SearchSpec(
+            name=f"{configurator}-{number}",
+            configurator=configurator,
+            trains_on=trains_on,
+            instances=instances,
+            cutoff=plan.validation_cutoff if trains_on == "intermediate" else plan.cutoff,
+            seed=derived_seed(job.seed, "configure", number),
+            budget=budget,
+            options=dict(job.settings.options),
+            reports=reports,
+        )
+        for number in range(1, runs + 1)
+        for configurator in [configurators[(number - 1) % len(configurators)]]
+    ]
+
+
+def configure(job: Job, wanted: Sequence[SearchSpec]) -> list[SearchResult]:
+    """Carry out the orders in parallel. A finished run is read from the store, never replayed."""
+    stored = {spec.name: job.store.read(spec.file) for spec in wanted}
+    done = sum(content["done"] for content in stored.values() if content) / len(wanted)
+    job.progress.begin("configure", searches=[spec.file for spec in wanted], done=done)
+    finished = {
+        name: content for name, content in stored.items() if content and content["finished"]
+    }
+    waiting = deque(spec for spec in wanted if spec.name not in finished)
+    running: dict[int, SearchSpec] = {}
+    homes = {  # a run compares its own runtimes, so it stays on one kind of host if it can
+        name: job.pool.speed_class(content["host"]) for name, content in stored.items() if content
+    }
+    while waiting or running:
+        for slot in job.pool.idle() if waiting else ():
+            if spec := _next_for(slot, waiting, homes, job):
+                running[job.pool.start(slot, run_search, spec)] = spec
+        for task, content, lost in job.pool.wait():
+            spec = running.pop(task)
+            if lost:
+                waiting.appendleft(spec)
+            else:
+                finished[spec.name] = content
+                log.info(_finish_line(content))
+    searches = [_accept(job, spec, finished[spec.name]) for spec in wanted]
+    consulted = {name for content in finished.values() for name in content["unsettled"]}
+    _consult_default(job, sorted(job.answers.unsettled - consulted), wanted[0].cutoff)
+    return searches
+
+
+def gather_candidates(job: Job, searches: Sequence[SearchResult], earlier: bool) -> list[Candidate]:
+    """Each run's last sound incumbent; then, while they are few, the ones before, latest first."""
+    default = job.problem.space.default
+    found: dict[str, Candidate] = {}
+    histories = [
+        [
+            (search, number, step)
+            for number, step in reversed(list(enumerate(search.trajectory, 1)))
+            if job.answers.wrong_answer(config_id(step.config)) is None
+        ]
+        for search in searches
+    ]
+    for age, generation in enumerate(zip_longest(*histories)):
+        for search, number, step in filter(None, generation):
+            if step.config == default or (age and (not earlier or len(found) >= ENOUGH_CANDIDATES)):
+                continue
+            final = number == len(search.trajectory)
+            name = search.spec.name if final else f"{search.spec.name}.{number}"
+            candidate = found.setdefault(config_id(step.config), Candidate(name, step.config))
+            candidate.origins.append(
+                {
+                    "configurator": search.spec.configurator,
+                    "run": search.spec.name,
+                    "incumbent": number,
+                    "final": final,
+                }
+            )
+    return list(found.values())
+
+
+def stored_trajectory(space: Space, content: dict[str, Any]) -> list[Incumbent]:
+    """The incumbents in a configurator run's file."""
+    return [
+        Incumbent(**step)._replace(
+            config=restored(space, step["config"]),
+            cost=math.inf if step["cost"] is None else step["cost"],
+        )
+        for step in content["trajectory"]
+    ]
+
+
+def _next_for(
+    slot: Slot, waiting: deque[SearchSpec], homes: dict[str, str], job: Job
+) -> SearchSpec | None:
+    """Take the first order that may run in this slot."""
+    for spec in waiting:
+        home = homes.get(spec.name, slot.speed_class)
+        if home != slot.speed_class:
+            if any(other.speed_class == home for other in job.pool.slots()):
+                continue
+            log.warning(
+                f"{spec.name} goes on with a host of another speed: none like {home} is left"
+            )
+        homes[spec.name] = slot.speed_class
+        waiting.remove(spec)
+        return spec
+    return None
+
+
+def _accept(job: Job, spec: SearchSpec, content: dict[str, Any]) -> SearchResult:
+    adopt_answers(job.answers, content)
+    spent = content["runs"], content["cpu_seconds"], content["own_cpu_seconds"]
+    return SearchResult(spec, stored_trajectory(job.problem.space, content), *spent)
+
+
+def _consult_default(job: Job, disputed: Sequence[str], cutoff: float) -> None:
+    """Where two runs' incumbents disagree, neither run had a reason to ask the default."""
+    if disputed:
+        with job.evaluator("calibrate", cutoff) as evaluator:
+            pairs = job.pairs("calibrate", disputed)
+            evaluator.costs([evaluator.request(job.problem.space.default, *pair) for pair in pairs])
+
+
+def _finish_line(content: dict[str, Any]) -> str:
+    return (
+        f"{content['name']} finished: {content['runs']} target runs, "
+        f"{content['cpu_seconds']:.4g} s, {len(content['trajectory'])} incumbents"
+    )

@@ -1,0 +1,138 @@
+"""Before select: a short race finds the best candidate, and experiments improve it."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from itertools import cycle
+from typing import Any, NamedTuple
+
+from smac_racing.evaluation.evaluator import Evaluator
+from smac_racing.job.calibrate import Plan
+from smac_racing.job.configure import Candidate
+from smac_racing.job.fingerprint import restored
+from smac_racing.job.select import preliminary_race
+from smac_racing.job.state import (
+    Job,
+    Pair,
+    adopt_answers,
+    derived_seed,
+    new_answer_checker,
+    stored_answers,
+)
+from smac_racing.objective import Cost
+from smac_racing.refine.experiment import Experiment, Run
+from smac_racing.refine.references import Source
+from smac_racing.runs import Config
+from smac_racing.search import shuffled_pairs
+from smac_racing.store.journal import config_id, digest
+
+log = logging.getLogger(__name__)
+
+PHASE = "refine"
+PRELIMINARY_SHARE = 0.08  # of the phase's budget, at most
+MOST_RETRIED = 3  # instances on which a wrong answer was seen
+NAMES = {"intermediate": "refined", "hard": "refined-hard", "easy": "refined-easy"}
+
+
+class Refinement(NamedTuple):
+    finalists: list[Candidate]  # the refined configurations, and the one that they came from
+    facts: dict[str, Any]  # for the result
+    own_cpu_seconds: float
+
+
+def refine(job: Job, plan: Plan, candidates: Sequence[Candidate], seconds: float) -> Refinement:
+    """A finished experiment is read from the store, never replayed."""
+    job.progress.begin(PHASE)
+    log.info(f"Racing {len(candidates)} candidate(s) for the one to refine")
+    first = preliminary_race(job, plan, candidates, PRELIMINARY_SHARE * seconds, PHASE).winner
+    start = first.config if first else job.problem.initial or job.problem.space.default
+    seconds -= job.cpu_seconds[PHASE]
+    terms = config_id(start), f"{seconds:.6g}", plan.validation_cutoff
+    file = f"refinements/{digest(repr(terms).encode())}.json"
+    origin = first.name if first else "initial" if job.problem.initial else "default"
+    log.info(f"Refining {origin}, on easy and then on intermediate instances")
+    if job.store.read(file) is None:
+        job.store.write(file, _experiment(job, plan, start, seconds))
+    content = job.store.read(file)
+    adopt_answers(job.answers, content)
+    job.charge(PHASE, content["cpu_seconds"])
+
+    if first and job.answers.wrong_answer(first.id):
+        first = preliminary_race(job, plan, candidates, PRELIMINARY_SHARE * seconds, PHASE).winner
+    elif not content["start_is_sound"]:
+        first = None  # a short race could miss the instances on which it fails
+    finalists: dict[str, Candidate] = {}
+    for aim, name in NAMES.items():
+        if aim in content["found"]:
+            config = restored(job.problem.space, content["found"][aim])
+            if config not in (start, job.problem.space.default):
+                candidate = finalists.setdefault(config_id(config), Candidate(name, config))
+                candidate.origins.append({"run": PHASE, "start": origin, "aim": aim})
+    facts: dict[str, Any] = {
+        "heat": {each.name: each.config for each in candidates},
+        "start": origin,
+    }
+    if first:
+        finalists[first.id] = first
+    _retry_wrong_answers(job, plan, list(finalists.values()))
+    facts["runs"] = content["runs"]
+    return Refinement(list(finalists.values()), facts, content["own_cpu_seconds"])
+
+
+def _retry_wrong_answers(job: Job, plan: Plan, finalists: Sequence[Candidate]) -> None:
+    """A finalist is a near twin of many configurations, and may share their bugs."""
+    seeds = {each.instance: each.seed for each in job.answers.wrong_answers().values()}
+    seen = {*plan.easy, *plan.intermediate}  # the default may have erred on a held-out instance
+    pairs = [pair for pair in seeds.items() if pair[0] in seen][:MOST_RETRIED]
+    with job.evaluator(PHASE, plan.validation_cutoff) as evaluator:
+        evaluator.costs(
+            [evaluator.request(each.config, *pair) for each in finalists for pair in pairs]
+        )
+
+
+def _experiment(job: Job, plan: Plan, start: Config, seconds: float) -> dict[str, Any]:
+    problem, answers = job.problem, new_answer_checker(job.problem, job.answers.reports())
+    began, running = time.thread_time(), 0.0
+    with Evaluator(
+        job.pool,
+        PHASE,
+        objective=problem.objective,
+        cutoff=max(plan.cutoff, plan.validation_cutoff),
+        answers=answers,
+        default=problem.space.default,
+    ) as evaluator:
+
+        def evaluate(runs: Sequence[Run]) -> list[Cost]:
+            nonlocal running
+            before = time.thread_time()
+            costs = evaluator.costs([evaluator.request(*run) for run in runs])
+            job.progress.advance(min(1.0, evaluator.spent_seconds / seconds))
+            running += time.thread_time() - before
+            return costs
+
+        experiment = Experiment(
+            space=problem.space,
+            start=start,
+            easy=Source(_pairs(job, plan, "easy"), plan.cutoff),
+            intermediate=Source(_pairs(job, plan, "intermediate"), plan.validation_cutoff),
+            evaluate=evaluate,
+            budget_seconds=seconds,
+            seed=derived_seed(job.seed, PHASE),
+        )
+        found = experiment.complete()
+    return {
+        "found": found,
+        "start_is_sound": experiment.start_is_sound,
+        "runs": experiment.runs,
+        "cpu_seconds": experiment.spent_seconds,
+        "own_cpu_seconds": time.thread_time() - began - running,
+        **stored_answers(answers, [problem.space.default, *found.values()]),
+    }
+
+
+def _pairs(job: Job, plan: Plan, name: str) -> Iterator[Pair]:
+    instances = [job.instances[each] for each in plan.instances(name)]
+    seed = derived_seed(job.seed, PHASE, name)
+    return cycle(shuffled_pairs(instances, seed, deterministic=job.problem.deterministic))

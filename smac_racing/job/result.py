@@ -1,0 +1,93 @@
+"""What a job or a race ends with. docs/reference/output.md describes each field."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from smac_racing.job.verdict import Comparison
+from smac_racing.runs import Config, plain_value
+from smac_racing.store.folder import FORMAT
+
+DEFAULT = "default"
+NOT_THE_DEFAULT = "default (given)"  # for a candidate that only has its name
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """The content of result.json. Only `measured` differs between repeats of a job."""
+
+    format: int = FORMAT
+    validation: str
+    seed: int
+    objective: str
+    winner: str
+    recommended: str | None  # the winner's name or "default"; None if both answered wrongly
+    arguments: dict[str, str] = field(default_factory=dict)  # by name, for a shell
+    test: Comparison = field(default_factory=Comparison)
+    stopped: str
+    candidates: dict[str, Config]
+    default: Config | None = None
+    origins: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    eliminated: dict[str, int]
+    disqualified: dict[str, dict[str, Any]] = field(default_factory=dict)
+    unsettled: list[str] = field(default_factory=list)
+    stages: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    cpu_seconds: dict[str, float]
+    refinement: dict[str, Any] | None = field(default=None, repr=False)
+    notes: list[str] = field(default_factory=list)
+    measured: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def best(self) -> Config | None:
+        """The parameter values to use."""
+        if self.recommended is None:
+            return None
+        return self.candidates[self.winner] if self.recommended == self.winner else self.default
+
+    @property
+    def verdict(self) -> str:
+        """One sentence on the winner against the default."""
+        test, winner = self.test, self.winner
+        if winner in self.disqualified:
+            return f"{winner} gave a wrong answer and is disqualified."
+        if winner == DEFAULT and self.candidates[winner] == self.default:
+            return "inconclusive: nothing was found to put against the default."
+        if test.default is None or test.winner is None:
+            return f"{winner} was not tested against a default."
+        better, worse = ("faster", "slower") if self.objective == "runtime" else ("better", "worse")
+        report = {
+            "better": f"{winner} is {better} than the default",
+            "worse": f"{winner} is {worse} than the default",
+        }.get(test.verdict, f"inconclusive: {winner} is not clearly {better} than the default")
+        figure = f"mean cost {test.winner:.6g} against {test.default:.6g}"
+        if test.speedup is not None and self.objective != "quality":
+            figure = f"speedup {test.speedup:.2f}x"
+            if test.interval:
+                figure += ", 95% interval {:.2f}x to {:.2f}x".format(*test.interval)
+            else:
+                figure += ", too few runs for an interval"
+        return f"{report} ({figure})."
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), indent=1, default=plain_value)
+
+    @classmethod
+    def from_dict(cls, content: dict[str, Any]) -> Result:
+        interval = content["test"]["interval"]
+        test = Comparison(**content["test"] | {"interval": interval and tuple(interval)})
+        typed: dict[str, Any] = content | {"test": test}
+        return cls(**typed)
+
+
+def recommend(
+    winner: str, test: Comparison, *, wrong: tuple[bool, bool] = (False, False)
+) -> str | None:
+    """`wrong` says whether the winner and the default have been shown wrong."""
+    winner_wrong, default_wrong = wrong
+    if winner_wrong:
+        return None if default_wrong else DEFAULT
+    if default_wrong or test.winner is None or test.default is None:
+        return winner
+    return winner if test.winner < test.default else DEFAULT
