@@ -26,7 +26,6 @@ from smac_racing.evaluation.evaluator import Evaluator
 from smac_racing.execution.supervision.supervisor import pause
 from smac_racing.execution.workers.cluster import Workers, open_pool
 from smac_racing.execution.workers.pool import RunContext
-from smac_racing.job.select import drive
 from smac_racing.objective import Objective
 from smac_racing.race.loop import Race
 from smac_racing.store.folder import Store
@@ -171,7 +170,7 @@ def ahead(folder: Path) -> None:
                     place = folder / f"{protocol}-{seed}-{kind.__name__}"
                     with open_evaluator(kind, workers, target, place) as evaluator:
                         began = time.perf_counter()
-                        drive(race, evaluator, configs, pairs)
+                        evaluator.drive(race, configs, pairs)
                         seconds.append(time.perf_counter() - began)
                     races.append(race.stages)
                 assert races[0] == races[1]
@@ -179,7 +178,7 @@ def ahead(folder: Path) -> None:
                 print(
                     f"{protocol}, {len(races[0])} stages: {seconds[0]:.1f} s stage by stage, "
                     f"{seconds[1]:.1f} s ahead; {evaluator.spent_seconds:.0f} s of runs used, "
-                    f"{evaluator.wasted_seconds:.0f} s in vain"
+                    f"{evaluator.scheduler.wasted_seconds:.0f} s in vain"
                 )
             print(f"{protocol}: {statistics.geometric_mean(speedups):.1f} times as fast")
 

@@ -20,7 +20,8 @@ from irace_peer import irace
 
 from smac_racing import registry
 from smac_racing.runs import Instance
-from smac_racing.search import Budget, Search
+from smac_racing.search import Search
+from smac_racing.settings import Budget
 
 DEFAULT_RUNS = 1000
 MATCHED = "iterated-race, matched"

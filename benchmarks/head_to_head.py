@@ -22,8 +22,8 @@ import head_to_head_tuners as tuners
 from head_to_head_table import FULL, HALF, tables
 
 from smac_racing.errors import JobError
+from smac_racing.runs import config_id
 from smac_racing.store.folder import Store
-from smac_racing.store.journal import config_id
 
 PEERS = {
     "smac": partial(tuners.stock_smac, both_sets=False),

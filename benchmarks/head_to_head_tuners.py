@@ -10,7 +10,8 @@ from head_to_head_arenas import FEWEST_LIVE_RUNS
 
 from smac_racing.execution.supervision.supervisor import close_supervisors
 from smac_racing.runs import Instance, Outcome, Status
-from smac_racing.search import Budget, Search
+from smac_racing.search import Search
+from smac_racing.settings import Budget
 
 FIRST_VALIDATION_SHARE = 0.2  # of a SMAC run's CPU, until one validation has been measured
 # Seconds of a tuner's own work, which its budget is charged for each run.

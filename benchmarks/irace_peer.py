@@ -17,7 +17,8 @@ from tempfile import TemporaryDirectory
 
 from smac_racing.errors import InputError, JobError
 from smac_racing.execution.helper import helper_process
-from smac_racing.search import DETERMINISTIC_SEED, Budget
+from smac_racing.search import DETERMINISTIC_SEED
+from smac_racing.settings import Budget
 from smac_racing.space.expression import COMPARISONS, Relation, is_logical
 
 SHORTEST_CAP = 0.001
@@ -109,7 +110,7 @@ def _run(search, overhead, instance, seed, bound, *values):
     bound = float(bound)
     cap = bound if bound >= search.cutoff else max(bound - overhead, SHORTEST_CAP)
     cost = search.evaluate(config, name, seed, cap)
-    seconds = min(cost.seconds + overhead, bound)
+    seconds = min(cost.charge + overhead, bound)
     return bound if cost.capped else min(cost.value + overhead, worst), seconds
 
 

@@ -18,7 +18,7 @@ import numpy as np
 from smac_racing.execution.workers.cluster import Workers
 from smac_racing.job.run import run_job
 from smac_racing.job.task import TuningTask
-from smac_racing.problem import Settings
+from smac_racing.settings import Settings
 from smac_racing.store.folder import Store
 
 LEVERS = {

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from smac_racing.race.board import Floats
+from smac_racing.arrays import Floats
 from smac_racing.race.loop import Race
 from smac_racing.race.protocols import TE_CRI, TE_PRI, TE_SI, Validation
 from smac_racing.race.replay import replay

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smac_racing.aclib.table import read_table
-from smac_racing.race.board import Floats
+from smac_racing.arrays import Floats
 from smac_racing.race.capped import CappedRule
 from smac_racing.race.loop import Race
 from smac_racing.race.protocols import TE_CRI, TE_FRI, TE_PRI, TE_SI, Validation

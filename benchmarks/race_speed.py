@@ -20,8 +20,8 @@ from pathlib import Path
 import numpy as np
 
 from smac_racing.analysis.study import Evidence, Recorded, Replays, Sample
+from smac_racing.arrays import Floats
 from smac_racing.formatting import write_csv
-from smac_racing.race.board import Floats
 from smac_racing.race.loop import Race
 from smac_racing.race.permutation import DRAWS, permutation_test
 from smac_racing.race.protocols import TE_CRI, TE_FRI, TE_PRI, Validation

@@ -23,8 +23,9 @@ from smac_racing.analysis import observations
 from smac_racing.analysis.fanova import Fanova
 from smac_racing.analysis.importance import of_table
 from smac_racing.analysis.model import Model
+from smac_racing.runs import config_id
 from smac_racing.store.folder import Store
-from smac_racing.store.journal import Record, config_id
+from smac_racing.store.journal import Record
 
 PARAMETERS = 51, 8, 16, 4  # categorical, real, integer; of those, conditional
 

@@ -18,7 +18,8 @@ import surrogates
 from smac_stock import stock
 
 from smac_racing.runs import Instance
-from smac_racing.search import Budget, Search
+from smac_racing.search import Search
+from smac_racing.settings import Budget
 from smac_racing_smac3.configurator import smac
 
 

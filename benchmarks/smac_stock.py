@@ -72,7 +72,7 @@ def stock(search):
                 return
             seed = DETERMINISTIC_SEED if search.deterministic else trial.seed
             cost = search.evaluate(search.space.configuration(trial.config), trial.instance, seed)
-            facade.tell(trial, TrialValue(cost.value, cost.seconds), save=False)
+            facade.tell(trial, TrialValue(cost.value, cost.charge), save=False)
             if (incumbent := facade.intensifier.get_incumbent()) is not reported:
                 reported, mean = incumbent, facade.runhistory.get_cost(incumbent)
                 search.report(search.space.configuration(incumbent), mean)

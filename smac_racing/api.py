@@ -9,33 +9,32 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from smac_racing.aclib.sets import NO_INSTANCE
-from smac_racing.configurators.options import with_absolute_paths
 from smac_racing.errors import InputError
-from smac_racing.execution.workers.cluster import Workers, open_pool
-from smac_racing.execution.workers.pool import InlinePool, Pool, RunContext
+from smac_racing.evaluation.evaluator import open_evaluator
+from smac_racing.execution.targets.function import FunctionTarget
+from smac_racing.execution.workers.cluster import Workers
 from smac_racing.job.direct import race_directly
 from smac_racing.job.result import Result
-from smac_racing.job.run import run_job
-from smac_racing.job.task import TuningTask
+from smac_racing.job.run import race_job, run_job
+from smac_racing.job.task import TuningTask, code_digest
 from smac_racing.objective import Objective
-from smac_racing.problem import DEFAULT_VALIDATION, Features, Problem, Settings
+from smac_racing.problem import Features, Problem
+from smac_racing.registry import with_absolute_paths
 from smac_racing.runs import Config, Instance, Target
-from smac_racing.search import Budget
+from smac_racing.settings import DEFAULT_VALIDATION, Budget, Settings
 from smac_racing.space import Space
-from smac_racing.store.folder import Store
 
 if TYPE_CHECKING:
     from ConfigSpace import ConfigurationSpace
     from distributed import Client
 
 __all__ = ["Result", "race", "tune"]
-
-ObjectiveName = Literal["runtime", "runlength", "quality"]
+# What a plugin needs to offer these calls in another tool's terms.
+__all__ += ["TuningTask", "code_digest", "job_folder", "race_job", "run_job", "workers_of"]
+__all__ += ["FunctionTarget", "open_evaluator"]
 
 
 def race(
@@ -48,7 +47,7 @@ def race(
     seed: int = 0,
     alpha: float | None = None,
     budget_seconds: float | None = None,
-    objective: Objective | ObjectiveName = "runtime",
+    objective: Objective | str = "runtime",
     workers: int = 1,
     client: Client | None = None,
 ) -> Result:
@@ -66,20 +65,11 @@ def race(
         validation=_validation(validation), seed=seed, alpha=alpha, validation_budget=budget_seconds
     )
     with ExitStack() as stack:
-        pool: Pool = InlinePool(RunContext(target))
-        if client or workers != 1:
-            context = RunContext(target, Store(stack.enter_context(job_folder(None, client))))
-            pool = stack.enter_context(
-                open_pool(workers_of(workers, client), context, lambda _: [])
-            )
-        return race_directly(
-            candidates,
-            instances,
-            pool,
-            cutoff=float(cutoff),
-            objective=_objective(objective),
-            settings=settings,
-        )
+        alone = not client and workers == 1
+        folder = None if alone else stack.enter_context(job_folder(None, client))
+        terms = _objective(objective), float(cutoff), workers_of(workers, client), folder
+        evaluator = stack.enter_context(open_evaluator(target, *terms))
+        return race_directly(candidates, instances, evaluator, settings)
 
 
 def tune(
@@ -91,34 +81,26 @@ def tune(
     intermediate: Iterable[Any] = (),
     test: Iterable[Any] = (),
     features: Mapping[Any, Sequence[float]] | None = None,
-    objective: Objective | ObjectiveName = "runtime",
+    objective: Objective | str = "runtime",
     deterministic: bool = False,
     initial: Config | None = None,
     memory_limit: float | None = None,
     budget_seconds: float = math.inf,
     budget_wall_seconds: float = math.inf,
     budget_runs: float = math.inf,
-    total_budget: float | None = None,
-    runs: int | None = None,
     configurator: str = "smac",
     options: Mapping[str, object] | None = None,
-    interleave: bool | None = None,
-    refine: bool | None = None,
-    earlier_incumbents: bool = True,
     validation: str | bool = DEFAULT_VALIDATION,
-    alpha: float | None = None,
-    validation_cutoff: float | None = None,
-    validation_budget: float | None = None,
-    test_cutoff: float | None = None,
-    seed: int | None = None,
     workers: int = 1,
     client: Client | None = None,
     output_dir: str | os.PathLike[str] | None = None,
+    **settings: Any,
 ) -> Result:
     """Calibrate, configure, select and test; `result.best` is the configuration to use.
 
     `target(config, ...)` takes any of `instance`, `seed` and `cutoff` by name, and returns a cost,
     an Outcome, or None to be timed. The three `budget_` arguments limit each configurator run.
+    `settings` are the other fields of `Settings`, such as `total_budget`, `runs` and `seed`.
     With an `output_dir` the job is stored, resumes and gets a report; otherwise it leaves no file.
     """
     sets = [_listed(each) for each in (instances, intermediate, test)]
@@ -132,21 +114,12 @@ def tune(
         deterministic=deterministic,
         features=_features(features, sets[0] + sets[1]),
     ).starting_at(initial)
-    settings = Settings(
+    chosen = Settings(
         validation=_validation(validation),
-        alpha=alpha,
         configurators=tuple(name.strip() for name in configurator.split(",")),
         options={name: str(value) for name, value in (options or {}).items()},
-        runs=runs,
-        seed=seed,
         budget=Budget(budget_seconds, budget_wall_seconds, budget_runs),
-        total_budget=total_budget,
-        validation_cutoff=validation_cutoff,
-        test_cutoff=test_cutoff,
-        validation_budget=validation_budget,
-        interleave=interleave,
-        refine=refine,
-        earlier_incumbents=earlier_incumbents,
+        **settings,
     )
     task = TuningTask.of_python(
         target,
@@ -157,7 +130,7 @@ def tune(
         slots=workers,
     )
     with job_folder(output_dir, client) as folder:
-        return run_job(task, with_absolute_paths(settings), folder, workers_of(workers, client))
+        return run_job(task, with_absolute_paths(chosen), folder, workers_of(workers, client))
 
 
 @contextmanager
@@ -208,7 +181,7 @@ def workers_of(count: int, client: Client | None) -> Workers:
     return Workers(client=client) if client else Workers(count=count)
 
 
-def _objective(objective: Objective | ObjectiveName) -> Objective:
+def _objective(objective: Objective | str) -> Objective:
     return objective if isinstance(objective, Objective) else Objective(objective)
 
 
@@ -230,11 +203,6 @@ def _features(
     if features is None or not len(features):
         return None
     _require(features, Mapping, "features must map instances to numbers")
-    names = tuple(map(str, features))
-    if missing := sorted(set(map(str, needed)) - set(names)):
+    if missing := sorted(set(map(str, needed)) - set(map(str, features))):
         raise InputError(f"the instance {missing[0]!r} has no features")
-    try:
-        values = np.array(list(features.values()), dtype=float).reshape(len(names), -1)
-    except ValueError as error:
-        raise InputError(f"every instance needs equally many numeric features: {error}") from None
-    return Features(tuple(f"feature {n}" for n in range(1, values.shape[1] + 1)), names, values)
+    return Features.of_rows(features)

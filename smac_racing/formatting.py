@@ -1,13 +1,23 @@
-"""CSV files in which the user's text stays text."""
+"""Durations in words, and CSV files in which the user's text stays text."""
 
 from __future__ import annotations
 
 import csv
+import math
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def duration(seconds: float) -> str:
+    if math.isinf(seconds):
+        return "no limit"
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.1f} {unit}"
+    return f"{seconds:.3g} s"
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import difflib
+import os
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, cast
 
 from smac_racing.errors import InputError
+from smac_racing.settings import Settings
 
 if TYPE_CHECKING:
     from smac_racing.race.protocols import Validation
@@ -63,3 +67,19 @@ def validation(name: str) -> Validation:
 
 def scenario(name: str) -> ScenarioMaker:
     return cast(ScenarioMaker, load("scenarios", name))
+
+
+def with_absolute_paths(settings: Settings, bases: Sequence[Path] = ()) -> Settings:
+    """Settle the options that configurators list in `path_options`: a worker starts elsewhere.
+
+    A path leads from the first of `bases` that has it; by default, from the current folder.
+    """
+    options = dict(settings.options)
+    for name in settings.configurators if options else ():
+        with suppress(InputError):  # a broken plugin must stop only a job that runs it
+            for option in getattr(configurator(name), "path_options", ()):
+                if text := options.get(option, "").strip():
+                    path = os.path.expanduser(text)  # noqa: PTH111 (pathlib raises for ~unknown)
+                    places = [(base / path).absolute() for base in bases or [Path.cwd()]]
+                    options[option] = str(next(filter(os.path.exists, places), places[0]))
+    return replace(settings, options=options)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 Config = Mapping[str, Any]
 """The values of a configuration's active parameters, by name."""
+
+Pair = tuple[str, int]
+"""An instance and a seed."""
 
 
 class Status(StrEnum):
@@ -54,6 +58,50 @@ class Instance:
     name: str
     specifics: str = ""
     seeds: tuple[int, ...] = ()  # those that a seed file lists for it, in order
+
+
+class RunKey(NamedTuple):
+    """What runs have in common that differ in their caps at most."""
+
+    config_id: str
+    instance: str
+    seed: int
+
+    @property
+    def pair(self) -> Pair:
+        return self.instance, self.seed
+
+
+class RunRequest(NamedTuple):
+    """A run that is asked for."""
+
+    config_id: str
+    instance: str
+    seed: int
+    cap: float
+    config: Config
+
+    @property
+    def key(self) -> RunKey:
+        return RunKey(self.config_id, self.instance, self.seed)
+
+
+class Incumbent(NamedTuple):
+    """A step of a trajectory, with what had been spent when it was taken."""
+
+    config: Config
+    cost: float
+    cpu_seconds: float
+    wall_seconds: float
+    runs: int
+
+
+def digest(content: bytes) -> str:
+    return hashlib.blake2b(content, digest_size=8).hexdigest()
+
+
+def config_id(config: Config) -> str:
+    return digest(config_key(config).encode())
 
 
 def config_key(config: Config) -> str:

@@ -9,42 +9,21 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from types import SimpleNamespace
+from typing import Protocol
 
 import numpy as np
 
+from smac_racing.arrays import Floats
+from smac_racing.evaluation.evaluator import Evaluator
+from smac_racing.execution.workers.pool import InlinePool, RunContext
 from smac_racing.objective import Cost, Objective
-from smac_racing.runs import Config, Instance, Outcome
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from smac_racing.space import Space
+from smac_racing.runs import Config, Incumbent, Instance, Outcome
+from smac_racing.settings import Budget
+from smac_racing.space import Space
 
 DETERMINISTIC_SEED = -1
 SEED_LIMIT = 2**31 - 1
-
-
-@dataclass(frozen=True, slots=True)
-class Budget:
-    """Limits of one configurator run. The first one reached ends it."""
-
-    cpu_seconds: float = math.inf
-    wall_seconds: float = math.inf
-    runs: float = math.inf
-
-    def scaled(self, share: float) -> Budget:
-        return Budget(self.cpu_seconds * share, self.wall_seconds * share, self.runs * share)
-
-
-class Incumbent(NamedTuple):
-    """A step of a trajectory, with what had been spent when it was taken."""
-
-    config: Config
-    cost: float
-    cpu_seconds: float
-    wall_seconds: float
-    runs: int
 
 
 class SearchOver(BaseException):
@@ -66,26 +45,33 @@ class Search:
 
     space: Space
     instances: Sequence[Instance]
-    run: Callable[[Config, str, int, float], Outcome]  # for `evaluate` alone
     budget: Budget
     cutoff: float
     initial: Config  # where the search starts
     seed: int = 0
     objective: Objective = field(default_factory=Objective)
     deterministic: bool = False
-    features: NDArray[np.float64] | None = None  # a row per instance
+    features: Floats | None = None  # a row per instance
     options: Mapping[str, str] = field(default_factory=dict)  # from `--option name=value`
     folder: Path | None = None  # for files of the configurator's own; may not exist yet
     share: float = 1.0  # stop at this slice of the budget; a replay goes on from there
+    evaluator: Evaluator | None = None  # a job's; outside a job, give a target's `run`
+    run: Callable[[Config, str, int, float], Outcome] | None = None
+    on_run: Callable[[], None] = lambda: None
 
     trajectory: list[Incumbent] = field(default_factory=list, init=False)
     cpu_seconds: float = field(default=0.0, init=False)
     runs: int = field(default=0, init=False)
     started: float = field(default_factory=time.monotonic, init=False)
 
+    def __post_init__(self) -> None:
+        pool = InlinePool(RunContext(SimpleNamespace(run=self.run)))
+        own = Evaluator(pool, "", objective=self.objective, cutoff=self.cutoff)
+        self._evaluator = self.evaluator or own
+
     @property
     def wall_seconds(self) -> float:
-        return time.monotonic() - self.started
+        return time.monotonic() - self.started + self._evaluator.scheduler.replayed_wall_seconds
 
     @property
     def progress(self) -> float:
@@ -106,10 +92,12 @@ class Search:
             raise SearchOver
         if not cap > 0:
             raise ValueError(f"a cap must be positive, not {cap}")
-        cap = min(float(cap), self.cutoff) if self.objective.cappable else self.cutoff
-        cost = self.objective.cost(self.run(config, instance, int(seed), cap), cap, self.cutoff)
-        self.cpu_seconds += cost.seconds
+        cap = float(cap) if self.objective.cappable else math.inf
+        evaluator = self._evaluator
+        cost = evaluator.search_cost(evaluator.request(config, instance, int(seed), cap))
+        self.cpu_seconds += cost.charge
         self.runs += 1
+        self.on_run()
         return cost
 
     def report(self, config: Config, cost: float) -> None:

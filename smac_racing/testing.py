@@ -19,14 +19,15 @@ from typing import Any
 import numpy as np
 
 from smac_racing.aclib.pcs import parse_pcs
+from smac_racing.arrays import Floats
 from smac_racing.errors import InputError
 from smac_racing.objective import Cost, Objective
-from smac_racing.race.board import Floats
 from smac_racing.race.loop import Race
 from smac_racing.race.protocols import Validation
 from smac_racing.registry import ScenarioMaker
 from smac_racing.runs import Config, Instance, Outcome, Status, config_key
-from smac_racing.search import DETERMINISTIC_SEED, Budget, Configurator, Search
+from smac_racing.search import DETERMINISTIC_SEED, Configurator, Search
+from smac_racing.settings import Budget
 
 __all__ = ["ContractError", "check_configurator", "check_protocol", "check_scenario"]
 
@@ -198,8 +199,7 @@ class _Replay:
                 _require(len(race.upcoming(5)) <= 5, "upcoming() must keep to its limit")
             self.calls += batch
             _require(len(self.calls) <= 100 * self.runtimes.size, "a race must end")
-            values, capped, _, seconds = zip(*(self.cost(*run) for run in batch), strict=True)
-            race.tell(values, capped, seconds)
+            race.tell_costs([self.cost(*run) for run in batch])
         _require(race.stages or race.budget_seconds < math.inf, "it must close its stages")
         _require(race.winner not in race.eliminated, "the winner must be a survivor")
         reasons = [reason for stage in race.stages for reason in stage.dropped.values()]

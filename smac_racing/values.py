@@ -6,6 +6,7 @@ import math
 import re
 import shlex
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 UNLIMITED = 2**31 - 1  # how SMAC and ParamILS write "no limit"
 
@@ -13,6 +14,16 @@ _BOOLEANS = {
     **dict.fromkeys(("true", "1", "yes", "on"), True),
     **dict.fromkeys(("false", "0", "no", "off"), False),
 }
+
+
+class Key(NamedTuple):
+    """A scenario key, which is also a flag."""
+
+    name: str
+    read: Callable[[str], Any]
+    shape: str  # of its value, for --help
+    help: str
+    aliases: str = ""  # other tools' spellings, with spaces between
 
 
 class WantedError(ValueError):

@@ -5,7 +5,8 @@ from random import Random
 
 from smac_racing.aclib.pcs import parse_pcs
 from smac_racing.runs import Instance, Outcome, Status, config_key
-from smac_racing.search import Budget, Search
+from smac_racing.search import Search
+from smac_racing.settings import Budget
 
 SPACE = """
 a categorical {0, 1, 2, 3} [0]

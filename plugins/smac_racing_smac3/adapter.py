@@ -9,25 +9,22 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ConfigSpace import Configuration
 from smac import Callback, Scenario
 from smac.main.exceptions import ConfigurationSpaceExhaustedException
+from smac.main.smbo import SMBO
 from smac.runhistory import StatusType, TrialInfo, TrialValue
 
-from smac_racing.configurators.intensification.intensifier import Intensifier
+from smac_racing.arrays import Floats
+from smac_racing.configurators.intensification import Intensifier
 from smac_racing.errors import InputError, JobError
+from smac_racing.files import replacing
 from smac_racing.model.history import History, Run
-from smac_racing.store.folder import Store
 from smac_racing_smac3.protected import IntensifierBase
 from smac_racing_smac3.scenarios import NO_INSTANCE, search_of
 from smac_racing_smac3.scoring import cost_of, scored, was_capped
-
-if TYPE_CHECKING:
-    from smac.main.smbo import SMBO
-
-    from smac_racing.model.history import Floats
 
 log = logging.getLogger(__name__)
 
@@ -173,7 +170,7 @@ class IntensifierAdapter(IntensifierBase):
 
     def save(self, filename: str | Path) -> None:
         self._list_rejected()
-        with Store(Path(filename).parent).replacing(Path(filename).name) as draft:
+        with replacing(Path(filename)) as draft:
             super().save(draft)
 
     def number(self, config: Configuration) -> int:

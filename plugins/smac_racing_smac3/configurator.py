@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smac_racing.aclib.candidates import read_candidates
-from smac_racing.configurators.intensification.doubling import SLACK, intensify
+from smac_racing.configurators.intensification import SLACK, intensify
 from smac_racing.configurators.options import Options
 from smac_racing.model.acquisition import RANDOM_SHARE, ModelChallengers
 from smac_racing.model.history import History

@@ -17,14 +17,12 @@ from smac.runhistory.encoder import RunHistoryEncoder
 from smac.runner import AbstractRunner
 from smac.runner.target_function_script_runner import TargetFunctionScriptRunner
 
-from smac_racing.api import job_folder
+from smac_racing.api import Result, code_digest, job_folder
 from smac_racing.errors import InputError, JobError
-from smac_racing.job.result import Result
-from smac_racing.job.task import code_digest
 from smac_racing.objective import Objective
+from smac_racing.runs import digest
 from smac_racing.space import Space
-from smac_racing.store.folder import Store
-from smac_racing.store.journal import digest
+from smac_racing.store import JOB, Store
 from smac_racing_smac3.intensifiers import CappingIntensifier
 from smac_racing_smac3.jobs import ONE_BY_ONE, names_of, protocol_of
 from smac_racing_smac3.optimizer import RacingOptimizer
@@ -108,7 +106,7 @@ class RacingFacade(FacadeBase):
         if self.runner and (dask_client or scenario.n_workers > 1):
             self.runner = ParallelRunner(scenario, self.runner, dask_client)
         super().__init__(scenario, overwrite=overwrite, logging_level=logging_level, **components)
-        if overwrite and (scenario.output_directory / JOB_FOLDER / "job.json").exists():
+        if overwrite and (scenario.output_directory / JOB_FOLDER / JOB).exists():
             with Store(scenario.output_directory / JOB_FOLDER).locked():
                 shutil.rmtree(scenario.output_directory / JOB_FOLDER)
 

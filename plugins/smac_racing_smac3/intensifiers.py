@@ -9,13 +9,17 @@ from typing import Any
 from ConfigSpace import Configuration
 from smac import Scenario
 
-from smac_racing.configurators.intensification.doubling import SLACK, DoublingIntensifier
-from smac_racing.configurators.intensification.intensifier import MAX_PAIRS, Intensifier
+from smac_racing.configurators.intensification import (
+    MAX_PAIRS,
+    SLACK,
+    DoublingIntensifier,
+    Intensifier,
+)
 from smac_racing.errors import InputError
 from smac_racing.model.history import History
-from smac_racing.race.loop import Race
 from smac_racing.race.protocols import TE_FRI, TE_PRI
 from smac_racing.runs import Config
+from smac_racing.settings import check_setting
 from smac_racing_smac3.adapter import IntensifierAdapter
 from smac_racing_smac3.configurator import challengers
 from smac_racing_smac3.ordered import OrderedIntensifier
@@ -48,7 +52,7 @@ class OrderedRaceIntensifier(IntensifierAdapter):
             remedy = "For the other protocols, use validate() after optimize()"
             cause = f"an intensifier races by {' or '.join(RACES)}, not by {validation!r}"
             raise InputError(cause, remedy=remedy)
-        Race(race, 2, [], cutoff=1, alpha=alpha)  # refuses a bad alpha now, not after some trials
+        check_setting("alpha", alpha)
         self.validation, self.alpha = race, race.alpha if alpha is None else alpha
         self.difficulty = None
         if difficulty is not None and scenario.instances:

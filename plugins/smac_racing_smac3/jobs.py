@@ -7,20 +7,19 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from smac_racing.api import workers_of
+from smac import Scenario
+
+from smac_racing.api import Result, TuningTask, run_job, workers_of
 from smac_racing.errors import InputError
-from smac_racing.job.result import Result
-from smac_racing.job.run import run_job
-from smac_racing.job.task import TuningTask
 from smac_racing.objective import Objective
-from smac_racing.problem import Features, Problem, Settings
+from smac_racing.problem import Features, Problem
 from smac_racing.runs import Instance
+from smac_racing.settings import Settings
 from smac_racing.space import Space
-from smac_racing_smac3.scenarios import budget_of, cutoff_of, features_of, megabytes_of
+from smac_racing_smac3.scenarios import budget_of, cutoff_of, megabytes_of
 
 if TYPE_CHECKING:
     from distributed import Client
-    from smac import Scenario
 
 
 ONE_BY_ONE = "Optimize a facade for each seed, and give them to validate()"
@@ -78,12 +77,7 @@ def task_of(
     if leaked := set(sets[2]) & {*sets[0], *sets[1]}:
         cause = f"the test instance {min(leaked)} is also a training or intermediate one"
         raise InputError(cause, remedy="The verdict needs instances that nothing earlier has seen")
-    features = None
-    if (
-        values := features_of(scenario, known := list(scenario.instance_features or ()))
-    ) is not None:
-        columns = tuple(f"feature {number + 1}" for number in range(values.shape[1]))
-        features = Features(columns, tuple(known), values)
+    rows = scenario.instance_features if scenario.count_instance_features() else None
     training, racing, testing = (tuple(map(Instance, names)) for names in sets)
     problem = Problem(
         space=Space.from_configspace(scenario.configspace),
@@ -93,7 +87,7 @@ def task_of(
         cutoff=cutoff,
         objective=objective,
         deterministic=scenario.deterministic,
-        features=features,
+        features=Features.of_rows(rows) if rows else None,
     )
     return TuningTask.of_python(
         target,

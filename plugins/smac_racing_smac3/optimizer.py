@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import time
+from pathlib import Path
 from typing import Any
 
 from ConfigSpace import Configuration
@@ -13,7 +14,7 @@ from smac.runhistory import TrialInfo, TrialValue
 from smac.utils.numpyencoder import NumpyEncoder
 
 from smac_racing.errors import InputError
-from smac_racing.store.folder import Store
+from smac_racing.files import read_json, replacing, write_json
 from smac_racing_smac3.adapter import IntensifierAdapter
 from smac_racing_smac3.protected import OptimizerBase
 from smac_racing_smac3.scoring import scored
@@ -33,18 +34,21 @@ class RacingOptimizer(OptimizerBase):
     _next_save = 0.0
 
     def open_folder(self, *, overwrite: bool) -> None:
-        store = Store(self.scenario.output_directory)
-        if not overwrite and self.exists(store.folder):
+        folder = self.scenario.output_directory.absolute()
+        if not overwrite and self.exists(folder):
             # SMAC3's loaders would take a damaged file for an empty one.
-            history, _ = store.read("runhistory.json"), store.read("intensifier.json")
+            history, _ = (
+                read_json(folder / "runhistory.json"),
+                read_json(folder / "intensifier.json"),
+            )
             if history["stats"]["finished"]:
-                self._refuse_changes(store)
-                store.read("optimization.json")
+                self._refuse_changes(folder)
+                read_json(folder / "optimization.json")
                 self.load()
                 self.reopen()
-        with store.replacing("scenario.json") as draft:
+        with replacing(folder / "scenario.json") as draft:
             draft.write_text(json.dumps(Scenario.make_serializable(self.scenario), indent=4))
-        with store.replacing("configspace.json") as draft:
+        with replacing(folder / "configspace.json") as draft:
             self.scenario.configspace.to_json(draft, cls=NumpyEncoder)
         self.save()
 
@@ -70,25 +74,29 @@ class RacingOptimizer(OptimizerBase):
         super().tell(info, value, save=save and due)
 
     def save(self) -> None:
-        began, store = time.process_time(), Store(self.scenario.output_directory)
+        began, folder = time.process_time(), self.scenario.output_directory
         # In this order, no file names a configuration that the run history lacks.
-        with store.replacing("runhistory.json") as draft:
+        with replacing(folder / "runhistory.json") as draft:
             self.runhistory.save(draft)
-        with store.replacing("intensifier.json") as draft:
+        with replacing(folder / "intensifier.json") as draft:
             self.intensifier.save(draft)
         times = ("used_walltime", "used_target_function_walltime", "used_target_function_cputime")
         facts = {name: getattr(self, name) for name in times}
-        store.write(
-            "optimization.json", facts | {"last_update": time.time(), "finished": self.finished}
+        write_json(
+            folder / "optimization.json",
+            facts | {"last_update": time.time(), "finished": self.finished},
         )
         self._next_save = time.monotonic() + (time.process_time() - began) / SAVING_SHARE
 
-    def _refuse_changes(self, store: Store) -> None:
-        stored, now = store.read("scenario.json") or {}, Scenario.make_serializable(self.scenario)
+    def _refuse_changes(self, folder: Path) -> None:
+        stored, now = (
+            read_json(folder / "scenario.json") or {},
+            Scenario.make_serializable(self.scenario),
+        )
         before, after = (self.settings_in(each) for each in (stored, now))
         if changed := [k for k in after if k not in MAY_CHANGE and before.get(k) != after[k]]:
             raise InputError(
                 f"the run stored here differs in: {', '.join(changed)}",
-                store.folder,
+                folder,
                 remedy="Undo the change to resume it, give another name, or pass overwrite=True",
             )

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 
-from smac_racing.configurators.intensification.intensifier import Intensifier, Proposer, Task
-from smac_racing.model.history import History, Run
+from smac_racing.configurators.intensification import Intensifier, Task
+from smac_racing.model.history import Run
 from smac_racing.race.loop import Race
 from smac_racing.race.protocols import Validation
-from smac_racing.search import Search
 
 LOOKAHEAD = 4  # stages that idle workers may start before the test has called for them
 
 
+@dataclass(eq=False, kw_only=True)
 class OrderedIntensifier(Intensifier):
     """The test can only reject: a challenger wins by a lower mean over all pairs in play.
 
@@ -21,25 +22,14 @@ class OrderedIntensifier(Intensifier):
     when that comes into play.
     """
 
-    def __init__(
-        self,
-        search: Search,
-        history: History,
-        propose: Proposer,
-        *,
-        validation: Validation,
-        alpha: float | None,
-        difficulty: Mapping[str, float] | None,
-        max_pairs: int,
-    ) -> None:
-        super().__init__(search, history, propose, max_pairs=max_pairs)
-        self._validation, self._alpha = validation, alpha
-        self._default = self.incumbent
-        self._given = {
-            number: difficulty[each.name]
-            for number, each in enumerate(search.instances)
-            if difficulty
-        }
+    validation: Validation
+    alpha: float | None
+    difficulty: Mapping[str, float] | None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._default, given = self.incumbent, self.difficulty
+        self._given = {n: given[each.name] for n, each in enumerate(self.search.instances) if given}
 
     def catch_up(self) -> Task:
         while missing := self._groundwork():
@@ -52,12 +42,12 @@ class OrderedIntensifier(Intensifier):
                 continue
             incumbent, order = self.incumbent, self._order()
             race = Race(
-                self._validation,
+                self.validation,
                 2,
                 range(len(order)),
                 cutoff=math.inf,
                 seed=self.search.seed,
-                alpha=self._alpha,
+                alpha=self.alpha,
             )
             for stage, pair in enumerate(order):
                 while self.missing(challenger, [pair]):

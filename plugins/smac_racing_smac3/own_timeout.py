@@ -12,8 +12,7 @@ from collections.abc import Iterable, Sequence
 from smac_racing.errors import InputError
 from smac_racing.objective import Objective
 from smac_racing.runs import Status
-from smac_racing.store.folder import Store
-from smac_racing.store.journal import Record
+from smac_racing.store import Record, Store
 
 EARLY = 0.8  # a run that ends before this share of its cap was not stopped by it
 SHORTEST_SECONDS = 0.1  # below this, equal times may be a clock's resolution

@@ -7,25 +7,26 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import count
 from numbers import Real
-from queue import Empty, SimpleQueue
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from ConfigSpace import Configuration
-from distributed import Client, Future
+from distributed import Client
 from smac import Scenario
 from smac.runhistory import StatusType, TrialInfo, TrialValue
 from smac.runner import AbstractRunner
 from smac.runner.abstract_serial_runner import AbstractSerialRunner
 
-from smac_racing.execution.targets.function import FunctionTarget
-from smac_racing.execution.workers.cluster import Workers, local_cluster
+from smac_racing.api import FunctionTarget, open_evaluator, workers_of
 from smac_racing.objective import Objective
-from smac_racing.runs import Outcome, Status
-from smac_racing_smac3.scenarios import cutoff_of, megabytes_of
-from smac_racing_smac3.scoring import SMAC_STATUSES
+from smac_racing.runs import Config, Outcome, RunRequest, Status
+from smac_racing_smac3.scenarios import cutoff_of, megabytes_of, objective_of
+from smac_racing_smac3.scoring import SMAC_STATUSES, STATUSES
 
 
 class SupervisedRunner(AbstractSerialRunner):
@@ -65,24 +66,22 @@ class SupervisedRunner(AbstractSerialRunner):
         status = SMAC_STATUSES.get(outcome.status, StatusType.CRASHED)
         if not self.objective.cappable and not math.isfinite(outcome.quality or 0):
             status = StatusType.CRASHED
-        cpu = max(outcome.cpu_seconds or 0.0, cost.seconds if self.objective.cappable else 0.0)
+        cpu = max(outcome.cpu_seconds or 0.0, cost.charge if self.objective.cappable else 0.0)
         return status, cost.value, outcome.wall_seconds or 0.0, cpu, info
 
 
 class ParallelRunner(AbstractRunner):
-    """Runs trials on a dask client, and waits for workers that a batch system has yet to start.
+    """Has our evaluator run trials, inside `workers()`: on a dask client, or on local workers.
 
-    Without a client it has local workers inside `workers()`. SMAC3's own would serve a dashboard
-    to the network, and need a `__main__` guard.
+    SMAC3's own would serve a dashboard to the network, and need a `__main__` guard.
     """
 
     def __init__(self, scenario: Scenario, serial: AbstractRunner, client: Client | None) -> None:
         super().__init__(scenario)
-        self.serial, self.client, self.count = serial, client, scenario.n_workers
-        self.keep_alive: Callable[[], None] = lambda: None
-        self.pending: set[Future[Any]] = set()
-        self.ended: SimpleQueue[Future[Any]] = SimpleQueue()
+        self.scenario, self.serial, self.client = scenario, serial, client
+        self.pending: list[RunRequest] = []
         self.results: deque[tuple[TrialInfo, TrialValue]] = deque()
+        self._numbers = count()
 
     @property
     def meta(self) -> dict[str, Any]:
@@ -90,36 +89,43 @@ class ParallelRunner(AbstractRunner):
 
     @contextmanager
     def workers(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            if self.client is None:
-                cluster = local_cluster(Workers(count=self.count).local_slots())
-                self.client, self.keep_alive = stack.enter_context(cluster)
-                stack.callback(setattr, self, "client", None)
+        scenario, target = self.scenario, _TrialTarget(self.serial)
+        terms = (
+            objective_of(scenario),
+            cutoff_of(scenario),
+            workers_of(scenario.n_workers, self.client),
+        )
+        with (
+            TemporaryDirectory(dir=scenario.output_directory, ignore_cleanup_errors=True) as folder,
+            open_evaluator(target, *terms, Path(folder)) as self._evaluator,
+        ):
             try:
                 yield
             finally:
-                self.client.cancel(list(self.pending))
                 self.pending.clear()
                 self.results.clear()
 
     def submit_trial(self, trial_info: TrialInfo) -> None:
         """Returns when a worker is free, so that the next trial is chosen on the latest results."""
-        assert self.client
-        future = self.client.submit(self.serial.run_wrapper, trial_info, pure=False)
-        self.pending.add(future)
-        future.add_done_callback(self.ended.put)
-        while self.pending and (not self.ended.empty() or self.count_available_workers() <= 0):
+        config = {"trial": trial_info, "number": next(self._numbers)}  # SMAC3 may want it again
+        cap = trial_info.additional_info.get("cutoff", math.inf)
+        request = self._evaluator.request(
+            config, trial_info.instance or "", trial_info.seed or 0, cap
+        )
+        self.pending.append(request)
+        self._evaluator.scheduler.poll(self.pending, wait=False)
+        while self.pending and self.count_available_workers() <= 0:
             self.wait()
 
     def wait(self) -> None:
-        try:
-            future = self.ended.get(timeout=0.5)
-        except Empty:
-            self.keep_alive()
-            return
-        if future in self.pending:
-            self.pending.remove(future)
-            self.results.append(future.result())
+        done = self._evaluator.scheduler.poll(self.pending, wait=True) if self.pending else []
+        for request, outcome in zip(done, self._evaluator.outcomes(done), strict=True):
+            self.pending.remove(request)
+            lost = TrialValue(
+                math.inf, status=StatusType.CRASHED, additional_info={"traceback": outcome.output}
+            )
+            value = outcome.value if isinstance(outcome, _Tried) else lost
+            self.results.append((request.config["trial"], value))
 
     def iter_results(self) -> Iterator[tuple[TrialInfo, TrialValue]]:
         while self.results:
@@ -129,11 +135,24 @@ class ParallelRunner(AbstractRunner):
         return bool(self.pending)
 
     def count_available_workers(self) -> int:
-        assert self.client
-        return int(sum(self.client.nthreads().values())) - len(self.pending)
+        return len(self._evaluator.pool.slots()) - len(self.pending)
 
     def run(self, *arguments: Any, **keywords: Any) -> Any:
         return self.serial.run(*arguments, **keywords)
+
+
+@dataclass(frozen=True)
+class _TrialTarget:
+    runner: AbstractRunner
+
+    def run(self, config: Config, instance: str, seed: int, cutoff: float) -> Outcome:
+        _, value = self.runner.run_wrapper(config["trial"])
+        return _Tried(STATUSES.get(value.status, Status.CRASHED), value.time, value=value)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Tried(Outcome):
+    value: TrialValue
 
 
 @dataclass(frozen=True, slots=True)

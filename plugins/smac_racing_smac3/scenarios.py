@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from smac_racing.arrays import Floats
 from smac_racing.errors import InputError
 from smac_racing.objective import Objective
 from smac_racing.runs import Instance
-from smac_racing.search import Budget, Search
+from smac_racing.search import Search
+from smac_racing.settings import Budget
 from smac_racing.space import Space
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
     from smac import Scenario
 
 NO_INSTANCE = ""  # stands for SMAC3's None
@@ -54,7 +55,7 @@ def megabytes_of(scenario: Scenario) -> float | None:
     return amount and amount * 1024.0 ** (("B", "KB", "MB", "GB").index(unit.upper()) - 2)
 
 
-def features_of(scenario: Scenario, names: Sequence[str]) -> NDArray[np.float64] | None:
+def features_of(scenario: Scenario, names: Sequence[str]) -> Floats | None:
     """A row for each name. An instance that has no features gets NaN."""
     given = scenario.instance_features or {}
     if not (width := scenario.count_instance_features()):
@@ -72,7 +73,6 @@ def search_of(scenario: Scenario, penalty: float = 10.0) -> Search:
     return Search(
         space=space,
         instances=[Instance(name, seeds=seeds) for name in names],
-        run=_not_ours_to_run,
         budget=budget_of(scenario),
         cutoff=cutoff_of(scenario),
         initial=space.default,
@@ -81,7 +81,3 @@ def search_of(scenario: Scenario, penalty: float = 10.0) -> Search:
         deterministic=scenario.deterministic,
         features=features_of(scenario, names),
     )
-
-
-def _not_ours_to_run(*request: object) -> NoReturn:
-    raise AssertionError("SMAC3's runner runs the trials of a facade")

@@ -5,9 +5,8 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from smac import Scenario
 from smac.facade.abstract_facade import AbstractFacade
@@ -15,14 +14,13 @@ from smac.facade.abstract_facade import AbstractFacade
 from smac_racing import registry
 from smac_racing.aclib.candidates import read_candidates
 from smac_racing.aclib.instances import read_instances
-from smac_racing.api import job_folder, workers_of
+from smac_racing.api import Result, job_folder, race_job, workers_of
 from smac_racing.errors import InputError
-from smac_racing.job.result import Result
-from smac_racing.job.run import race_job
-from smac_racing.problem import DEFAULT_VALIDATION, Settings
+from smac_racing.objective import Objective
 from smac_racing.runs import Config
+from smac_racing.settings import DEFAULT_VALIDATION, Settings
 from smac_racing.space import Space
-from smac_racing.store.folder import Store
+from smac_racing.store import Store
 from smac_racing_smac3.facade import RacingFacade
 from smac_racing_smac3.jobs import task_of
 from smac_racing_smac3.own_timeout import refuse_own_timeout
@@ -43,7 +41,7 @@ def validate(
     validation: str = DEFAULT_VALIDATION,
     cutoff: float | None = None,
     test_cutoff: float | None = None,
-    objective: Literal["runtime", "quality"] | None = None,
+    objective: str | None = None,
     penalty: float = 10.0,
     alpha: float | None = None,
     budget_seconds: float | None = None,
@@ -64,7 +62,8 @@ def validate(
         raise InputError("there are no runs to validate")
     scenario = _scenario_of(sources[0])
     costs = objective_of(scenario, penalty)
-    costs = replace(costs, name=objective or ("runtime" if cutoff is not None else costs.name))
+    name = objective or ("runtime" if cutoff is not None else costs.name)
+    costs = Objective(name, penalty, costs.crash_cost)
     settings = Settings(
         validation=validation,
         alpha=alpha,

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from smac_racing.aclib.candidates import read_candidates
 from smac_racing.errors import InputError
+from smac_racing.files import read_json
 from smac_racing.model.history import History
 from smac_racing.runs import Config, Outcome, Status
 from smac_racing.search import Search
-from smac_racing.store.folder import Store
+from smac_racing.store import JOB, Store
 from smac_racing_smac3.scenarios import NO_INSTANCE
 
 SMAC3_RUNS = "runhistory.json"
@@ -49,7 +50,7 @@ def _number(values: Config, search: Search, history: History) -> int | None:
 
 
 def _sources(path: Path) -> Iterator[Iterator[Earlier]]:
-    for file in sorted(path.rglob("job.json")):
+    for file in sorted(path.rglob(str(JOB))):
         yield _job_runs(Store.open(file.parent))
     for file in sorted(path.rglob(SMAC3_RUNS)):
         yield _smac3_runs(file)
@@ -58,7 +59,7 @@ def _sources(path: Path) -> Iterator[Iterator[Earlier]]:
 def _job_runs(store: Store) -> Iterator[Earlier]:
     configs = store.configs()
     # Journals have random names, and the search must not depend on them.
-    for record in sorted(store.records(), key=lambda record: record[:5]):
+    for record in sorted(store.records(), key=lambda run: (run.scope, run.key, run.cap)):
         yield (
             record.config_id,
             configs[record.config_id],
@@ -69,7 +70,7 @@ def _job_runs(store: Store) -> Iterator[Earlier]:
 
 
 def _smac3_runs(file: Path) -> Iterator[Earlier]:
-    content = Store(file.parent).read(file.name)
+    content = read_json(file)
     try:
         for trial in content["data"]:
             if status := SMAC3_STATUSES[trial["status"]]:

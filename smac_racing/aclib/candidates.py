@@ -20,10 +20,11 @@ from smac_racing.aclib.trajectory import (
 from smac_racing.errors import InputError
 from smac_racing.runs import Config
 from smac_racing.space import Space
+from smac_racing.store.documents import JOB, PLAN, RESULT
 
 MOST_CANDIDATES = 100_000
 MOST_FILES = 200_000  # in the folders that are searched
-RESULT = "result.json"
+RESULT = RESULT
 
 _SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".jsonl", ".args", ".cfg")
 _TRAJECTORY = re.compile(
@@ -106,11 +107,11 @@ def _search(root: Path, space: Space) -> Iterator[Path]:
         children[:] = sorted((child for child in children if child[0] != "."), key=_natural)
         if SMAC3_STATE in names and is_empty_smac3_run(folder / SMAC3_STATE):
             continue
-        if SMAC3_STATE in names or {RESULT, "job.json"} <= set(names):
+        if SMAC3_STATE in names or {RESULT, JOB} <= set(names):
             children.clear()
             yield folder / (SMAC3_STATE if SMAC3_STATE in names else RESULT)
             continue
-        if "job.json" in names and "plan.json" in names:
+        if JOB in names and PLAN in names:
             raise InputError("this job has not finished", folder, remedy="Resume it first")
         runs = set()
         for name in sorted(names, key=lambda name: (name.startswith("detailed-"), _natural(name))):

@@ -13,8 +13,7 @@ from smac_racing.aclib import legacy
 from smac_racing.aclib.keys import KEYS, SPELLINGS, folded
 from smac_racing.aclib.text import File, Problems, content_lines, excerpt, require_decoded
 from smac_racing.errors import InputError
-from smac_racing.problem import Settings
-from smac_racing.search import Budget
+from smac_racing.settings import SETTING_KEYS, Budget, Settings
 
 MOST_LINES = 1000
 LONGEST_VALUE = 100_000
@@ -106,22 +105,9 @@ class Entries:
 
     def settings(self) -> Settings:
         limits = ("cputime_limit", "wallclock_limit", "runcount_limit")
-        return Settings(
-            validation=self.get("validation"),
-            alpha=self.get("alpha"),
-            configurators=self.get("configurator", Settings.configurators),
-            options=self.get("option", {}),
-            runs=self.get("runs"),
-            seed=self.get("seed"),
-            budget=Budget(*(self.get(name, math.inf) for name in limits)),
-            total_budget=self.get("total_budget"),
-            validation_cutoff=self.get("validation_cutoff_time"),
-            test_cutoff=self.get("test_cutoff_time"),
-            validation_budget=self.get("validation_budget"),
-            earlier_incumbents=self.get("earlier_incumbents", Settings.earlier_incumbents),
-            interleave=self.get("interleave"),
-            refine=self.get("refine"),
-        )
+        keys = {name: key.name for name, (_, key) in SETTING_KEYS.items() if key.name in self}
+        given = {name: self.get(key) for name, key in keys.items()}
+        return Settings(budget=Budget(*(self.get(name, math.inf) for name in limits)), **given)
 
 
 def read_overrides(overrides: Mapping[str, str]) -> Entries:

@@ -2,18 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
-
 from smac_racing import values as v
-
-
-class Key(NamedTuple):
-    name: str
-    read: Callable[[str], Any]
-    shape: str  # of its value, for --help
-    help: str
-    aliases: str = ""  # other tools' spellings, with spaces between
+from smac_racing.objective import OBJECTIVES
+from smac_racing.settings import SETTING_KEYS
+from smac_racing.values import Key
 
 
 def folded(spelling: str) -> str:
@@ -21,6 +13,7 @@ def folded(spelling: str) -> str:
     return spelling.lower().replace("-", "").replace("_", "")
 
 
+_OBJECTIVES = dict.fromkeys(["runtime", "walltime", *OBJECTIVES])
 _COUNT = v.whole(1, 1_000_000)
 
 # fmt: off
@@ -58,8 +51,8 @@ GROUPS: dict[str, tuple[Key, ...]] = {
         Key("skip_features", v.boolean, "BOOL", "ignore the feature file", "ignore-features"),
     ),
     "objective": (
-        Key("run_obj", v.one_of("runtime", "walltime", "runlength", "quality", qual="quality"),
-            "NAME", "runtime (default), walltime, runlength or quality", "run-objective"),
+        Key("run_obj", v.one_of(*_OBJECTIVES, qual="quality"), "NAME",
+            f"one of {', '.join(_OBJECTIVES)} (default: runtime)", "run-objective"),
         Key("overall_obj", v.penalty, "NAME", "mean, meanK or parK (default: par10)",
             "intra-obj intra-instance-obj"),
         Key("par_factor", lambda text: v.penalty(f"par{text}"), "K",
@@ -68,10 +61,6 @@ GROUPS: dict[str, tuple[Key, ...]] = {
             "transform-crashed-quality-value"),
         Key("cutoff_time", v.limit, "SECONDS", "the limit of one training run",
             "cutoff algo-cutoff-time target_run_cputime_limit"),
-        Key("validation_cutoff_time", v.limit, "SECONDS",
-            "the limit of one run in the race (default: from calibration)", "validation_cutoff"),
-        Key("test_cutoff_time", v.limit, "SECONDS",
-            "the limit of one test run (default: from calibration)", "test_cutoff"),
         Key("cutoff_length", v.limit, "STEPS", "the limit on run length", "algo-cutoff-length"),
         Key("answer_tolerance", v.at_least_zero, "SHARE",
             "how far two optima may differ, relatively (default: 1e-6)"),
@@ -83,24 +72,10 @@ GROUPS: dict[str, tuple[Key, ...]] = {
             "runtime-limit maxWallTime"),
         Key("runcount_limit", v.limit, "N", "the solver runs in one configurator run",
             "numberOfRunsLimit numRunsLimit totalNumRunsLimit ta_run_limit"),
-        Key("validation_budget", v.limit, "SECONDS", "the CPU time of the race"),
-        Key("total_budget", v.finite_limit, "SECONDS", "the CPU time of the whole job"),
         Key("startup_time", v.at_least_zero, "SECONDS",
             "what budgets are charged for each run beside its runtime (default: 0)"),
     ),
     "method": (
-        Key("validation", v.protocol, "NAME",
-            "a protocol such as te-pri, or true or false as in SMAC2", "doValidation"),
-        Key("alpha", v.probability, "A", "the race's significance level"),
-        Key("configurator", v.names, "NAME", "one or several, with commas (default: smac)"),
-        Key("option", v.options, "NAME=VALUE", "a configurator's option; may be repeated"),
-        Key("runs", v.whole(1, 10_000), "N", "configurator runs (default: one per worker)"),
-        Key("seed", v.whole(0, 2**32 - 1), "N", "the job's seed", "num-run"),
-        Key("earlier_incumbents", v.boolean, "BOOL",
-            "add earlier incumbents when final ones are few (default: true)"),
-        Key("interleave", v.boolean, "BOOL", "race while the configurators still search"),
-        Key("refine", v.boolean, "BOOL",
-            "improve the best candidate before the race (default: with total_budget)"),
         Key("cli_cores", _COUNT, "N", "workers, unless --workers is given",
             "cores numConcurrentAlgoExecs maxConcurrentAlgoExecs numberOfConcurrentAlgoExecs"),
     ),
@@ -138,6 +113,8 @@ GROUPS: dict[str, tuple[Key, ...]] = {
     ),
 }
 # fmt: on
+for _group, _key in SETTING_KEYS.values():
+    GROUPS[_group] += (_key,)
 
 KEYS = {key.name: key for group in GROUPS.values() for key in group}
 SPELLINGS = {

@@ -22,11 +22,12 @@ from smac_racing.aclib.pcs import read_pcs
 from smac_racing.aclib.sets import InstanceSets
 from smac_racing.aclib.solver import Solver
 from smac_racing.aclib.text import File, Problems, read_text
-from smac_racing.configurators.options import with_absolute_paths
 from smac_racing.errors import InputError
 from smac_racing.objective import Objective
-from smac_racing.problem import Problem, Settings
+from smac_racing.problem import Problem
+from smac_racing.registry import with_absolute_paths
 from smac_racing.runs import Config
+from smac_racing.settings import Settings
 from smac_racing.space import Space
 
 MOST_MEGABYTES = 1
@@ -143,15 +144,16 @@ def objective_of(entries: Entries) -> Objective:
     stated = [key for key in ("overall_obj", "par_factor") if key in entries]
     stated.sort(key=lambda key: entries.given[key].line is not None)  # a flag comes first
     penalty = entries.get(stated[0]) if stated else Objective().penalty
-    if len(stated) == 2 and entries.get(stated[1]) != penalty and name != "quality":
-        entries.warn(stated[1], f"is ignored, since {stated[0]} sets the penalty to {penalty:g}")
-    return Objective(
+    objective = Objective(
         "runtime" if name == "walltime" else name,
         penalty,
         entries.get("cost_for_crash", Objective().crash_cost),
         entries.get("cutoff_length", math.inf),
         entries.get("startup_time", 0.0),
     )
+    if len(stated) == 2 and entries.get(stated[1]) != penalty and objective.has_ratios:
+        entries.warn(stated[1], f"is ignored, since {stated[0]} sets the penalty to {penalty:g}")
+    return objective
 
 
 def _solver(entries: Entries, paths: Paths, space: Space | None) -> Solver:
@@ -220,7 +222,7 @@ def _require_installed(entries: Entries, settings: Settings) -> None:
 
 
 def _judge_limits(entries: Entries, objective: Objective, cutoff: float) -> None:
-    if objective.name == "runtime" and "cutoff_time" not in entries.given:
+    if objective.is_time and "cutoff_time" not in entries.given:
         entries.warnings.append("there is no cutoff_time, so one slow run can hold up the job")
     for name in ("cputime_limit", "wallclock_limit"):
         budget = entries.get(name, math.inf)

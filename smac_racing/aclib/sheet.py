@@ -7,15 +7,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from smac_racing.aclib.text import File, excerpt, placed, read_text
+from smac_racing.arrays import Floats
 from smac_racing.errors import InputError
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 MOST_MEGABYTES = 1024
 SEPARATORS = ("\t", ";", ",", "|")  # on a tie the first wins: a comma may be a decimal one
@@ -57,7 +54,7 @@ class Matrix:
 
     columns: tuple[str, ...]
     rows: tuple[str, ...]
-    values: NDArray[np.float64]
+    values: Floats
     header_line: int
     lines: tuple[int, ...]
 
@@ -133,7 +130,7 @@ def _odd_header(line: str, width: int, place: int) -> tuple[int, list[str]] | No
 
 def _plain_numbers(
     body: list[tuple[int, str]], separator: str, width: int
-) -> tuple[list[str], NDArray[np.float64]] | None:
+) -> tuple[list[str], Floats] | None:
     """The fast way, for rows with nothing unusual in them."""
     names = []
 
@@ -157,7 +154,7 @@ def _plain_numbers(
 
 def _any_numbers(
     body: list[tuple[int, str]], separator: str, width: int, file: File
-) -> tuple[list[str], NDArray[np.float64]]:
+) -> tuple[list[str], Floats]:
     names, values = [], np.empty((len(body), width - 1))
     marks = _DecimalMarks(separator)
     for row, (number, line) in enumerate(body):

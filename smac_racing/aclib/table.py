@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from smac_racing.aclib.sheet import read_matrix
 from smac_racing.aclib.text import File, excerpt
+from smac_racing.arrays import Floats
 from smac_racing.errors import InputError
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
 
 _RUNTIME = re.compile(r"[0-9]+([.,][0-9]+)?|inf", re.IGNORECASE)
 
@@ -22,7 +19,7 @@ _RUNTIME = re.compile(r"[0-9]+([.,][0-9]+)?|inf", re.IGNORECASE)
 class Table(NamedTuple):
     rows: tuple[str, ...]
     instances: tuple[str, ...]
-    runtimes: NDArray[np.float64]  # inf is a failed run
+    runtimes: Floats  # inf is a failed run
 
 
 def read_table(path: File) -> Table:

@@ -8,15 +8,12 @@ import shlex
 from collections.abc import Collection, Mapping, Sequence
 from itertools import takewhile
 from pathlib import PurePath
-from typing import TYPE_CHECKING
 
 from smac_racing.aclib.solver import Solver
 from smac_racing.aclib.wrapper import NO_LIMIT, Call, finite, parameter_words, spell_limit
 from smac_racing.errors import InputError
 from smac_racing.runs import Config, Outcome, Status
-
-if TYPE_CHECKING:
-    from smac_racing.space import Space
+from smac_racing.space import Space
 
 PARAMETERS = "{params}"
 

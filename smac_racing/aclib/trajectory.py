@@ -12,8 +12,7 @@ from smac_racing.aclib.assignments import leading_pairs
 from smac_racing.aclib.sheet import filled_rows, split, trimmed
 from smac_racing.aclib.text import File, excerpt, parse_json, placed, read_text
 from smac_racing.errors import InputError, JobError
-from smac_racing.runs import plain_value
-from smac_racing.search import Incumbent
+from smac_racing.runs import Incumbent, plain_value
 from smac_racing.space import Space
 from smac_racing.space.parameter import as_number
 

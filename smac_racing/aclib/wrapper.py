@@ -10,13 +10,11 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from smac_racing.aclib.solver import Solver
 from smac_racing.runs import Config, Outcome, Status
-
-if TYPE_CHECKING:
-    from smac_racing.space import Space
+from smac_racing.space import Space
 
 NO_LIMIT = 2147483647  # as SMAC2 and ParamILS spell it
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from smac_racing.analysis.observations import Flags, Floats
+from smac_racing.arrays import Flags, Floats
 from smac_racing.runs import Config
 from smac_racing.space import Space
 from smac_racing.space.expression import names_in

@@ -12,7 +12,7 @@ from itertools import combinations
 import numpy as np
 
 from smac_racing.analysis.model import Model
-from smac_racing.analysis.observations import Floats, Integers
+from smac_racing.arrays import Floats, Integers
 from smac_racing.space import Parameter
 from smac_racing.space.scale import Scale
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from smac_racing.analysis.model import Model
-from smac_racing.analysis.observations import Floats, Integers
+from smac_racing.arrays import Floats, Integers
 from smac_racing.model.forest import fit_forest
 
 MOST_RUNS, MOST_STEPS = 2400, 8

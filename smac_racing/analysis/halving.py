@@ -11,7 +11,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from smac_racing.race.board import Batch, Board, Floats, Indices, lowest
+from smac_racing.arrays import Floats, Indices
+from smac_racing.race.board import Batch, Board, lowest
 from smac_racing.race.capped import GOLDEN_RATIO
 from smac_racing.race.protocols import Validation
 

@@ -12,14 +12,10 @@ from smac_racing.analysis.ablation import Ablation, Move, Route
 from smac_racing.analysis.halving import HALVING
 from smac_racing.errors import JobError
 from smac_racing.evaluation.evaluator import Evaluator
-from smac_racing.job.select import drive
-from smac_racing.job.state import Pair
-from smac_racing.job.verdict import run_test
 from smac_racing.objective import Cost
 from smac_racing.race.loop import BUDGET, Race
 from smac_racing.race.protocols import Validation
-from smac_racing.runs import Config
-from smac_racing.store.journal import config_id
+from smac_racing.runs import Config, Pair, config_id
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +39,7 @@ class Ablator:
     def ablate(self, *, whole: bool = False) -> Ablation:
         """Unless `whole`, it ends once most of the gain is kept, or at once if there is none."""
         ends = {"start": self.route.source, "end": self.route.target}
-        costs = run_test(self.evaluator, ends, self.pairs)
+        costs = self.evaluator.side_by_side(ends, self.pairs)
         for role, config in ends.items():
             if wrong_answer := self.evaluator.answers.wrong_answer(config_id(config)):
                 cause = f"on {wrong_answer.instance} {wrong_answer.reason}"
@@ -53,7 +49,7 @@ class Ablator:
         log.info(f"The mean cost is {source:.4g} at the start and {target:.4g} at the end.")
         if not (whole or target < source):
             return Ablation(source_cost=source, target_cost=target)
-        ratios = self.evaluator.objective.name != "quality"
+        ratios = self.evaluator.objective.has_ratios
         return self.route.ablate(self._best, source, target, log=ratios, whole=whole)
 
     def _best(self, moves: Sequence[Move]) -> tuple[Move, float] | None:
@@ -64,7 +60,7 @@ class Ablator:
             if (winner := self._race(configs)) is None:
                 log.warning("the budget is spent, so the path ends here")
                 return None
-            runs = run_test(self.evaluator, {"best": configs[winner]}, self.pairs)["best"]
+            runs = self.evaluator.side_by_side({"best": configs[winner]}, self.pairs)["best"]
             if not any(wrong_answer(config_id(config)) for config in configs):
                 self._latest, cost = runs, fmean(run.value for run in runs)
                 log.info(f"The best of {len(moves)} change(s) brings it to {cost:.4g}.")
@@ -76,13 +72,13 @@ class Ablator:
         race = Race(
             self.validation,
             len(configs),
-            [run.seconds for run in self._latest],
+            [run.runtime for run in self._latest],
             cutoff=self.evaluator.cutoff,
             objective=self.evaluator.objective,
             seed=self.seed,
             alpha=self.alpha,
             budget_seconds=max(0.0, self.budget_seconds - self._raced_seconds),
         )
-        drive(race, self.evaluator, configs, self.pairs)
+        self.evaluator.drive(race, configs, self.pairs)
         self._raced_seconds += race.spent_seconds
         return None if race.stopped == BUDGET else race.winner

@@ -8,8 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from smac_racing.analysis.observations import Flags, Floats, Integers, Observations
+from smac_racing.analysis.observations import Observations
 from smac_racing.analysis.trend import Trend
+from smac_racing.arrays import Flags, Floats, Integers
 from smac_racing.model.forest import Forest, Marginal, fit_forest, log_costs
 from smac_racing.model.surface import instance_effects, principal_components
 

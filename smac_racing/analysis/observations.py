@@ -8,17 +8,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from smac_racing.analysis.stored import StoredJob
+from smac_racing.arrays import Flags, Floats, Integers
 from smac_racing.errors import InputError
+from smac_racing.job.fingerprint import stored_features
 from smac_racing.runs import Config
 from smac_racing.space import Parameter, Space
 from smac_racing.space.parameter import as_number
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
-Flags = NDArray[np.bool_]
 
 MOST_CHOICES = 32  # a table's column of numbers with more distinct values is a range
 
@@ -75,7 +73,7 @@ def of_job(job: StoredJob) -> Observations | None:
     if not runs:
         return None
     configs, instances, figures, capped = map(np.array, zip(*runs, strict=True))
-    failure, features = job.objective.failure(chosen.cutoff), job.features
+    failure, features = job.objective.failure(chosen.cutoff), stored_features(job.store)
     return Observations(
         space=job.space,
         vectors=np.array(vectors),
@@ -85,7 +83,7 @@ def of_job(job: StoredJob) -> Observations | None:
         capped=capped,
         features=features.of(chosen.instances) if features else np.empty((len(columns), 0)),
         feature_names=features.names if features else (),
-        log=job.objective.name != "quality",
+        log=job.objective.has_ratios,
         ceiling=failure,
     )
 

@@ -2,43 +2,25 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, cast
 
-import numpy as np
-
+from smac_racing.job.plan import InstanceSet, Plan
 from smac_racing.job.progress import searches_of
 from smac_racing.job.result import DEFAULT, Result
 from smac_racing.objective import Cost, Objective
-from smac_racing.problem import Features
-from smac_racing.runs import Config, Status
+from smac_racing.runs import Config, Status, config_id
 from smac_racing.space import Space
+from smac_racing.store.documents import STATUS, JobFile, SearchFile, StageEntry
 from smac_racing.store.folder import Store
-from smac_racing.store.journal import Record, config_id
+from smac_racing.store.journal import Record
 
 Costs = dict[str, dict[int, Cost]]
 """One configuration's runs, by instance and seed."""
-
-
-class InstanceSet(NamedTuple):
-    name: str
-    instances: list[str]
-    cutoff: float
-
-
-def planned_sets(plan: dict[str, Any]) -> list[InstanceSet]:
-    """The three sets in plan.json, even if empty; none before a job has a plan."""
-    cutoffs = {"easy": "cutoff", "intermediate": "validation_cutoff", "test": "test_cutoff"}
-    return [
-        InstanceSet(name, plan[name], plan[key] or math.inf)
-        for name, key in cutoffs.items()
-        if name in plan
-    ]
 
 
 class StoredJob:
@@ -46,13 +28,12 @@ class StoredJob:
 
     def __init__(self, folder: Path) -> None:
         self.store = Store.open(folder)
-        self.facts: dict[str, Any] = self.store.job()
-        self.status: dict[str, Any] = self.store.read("status.json") or {}
-        self.plan: dict[str, Any] = self.store.read("plan.json") or {}
+        self.facts = cast("JobFile", self.store.job())
+        self.status = self.store.read(STATUS) or {}
+        self.plan = Plan.read(self.store)
         stated = (self.facts["objective"] | {"startup_seconds": None}).items()  # shown nowhere
         self.objective = Objective(**{key: value for key, value in stated if value is not None})
-        content = self.store.read("result.json")
-        result = Result.from_dict(content) if content else None
+        result = Result.read(self.store)
         finished = self.status.get("phase") == "finished"
         self.result = result if finished else None
         self.earlier_result = None if finished else result  # of a command with other settings
@@ -62,11 +43,11 @@ class StoredJob:
         return Space.from_json(self.facts["space"])
 
     @cached_property
-    def searches(self) -> list[dict[str, Any]]:
+    def searches(self) -> list[SearchFile]:
         return searches_of(self.store)
 
     @cached_property
-    def stages(self) -> list[dict[str, Any]]:
+    def stages(self) -> list[StageEntry]:
         return self.result.stages if self.result else self.status.get("stages", [])
 
     @cached_property
@@ -101,7 +82,8 @@ class StoredJob:
     @cached_property
     def sets(self) -> dict[str, InstanceSet]:
         """Those of easy, intermediate and test that have instances."""
-        return {each.name: each for each in planned_sets(self.plan) if each.instances}
+        sets = self.plan.sets if self.plan else {}
+        return {name: each for name, each in sets.items() if each.instances}
 
     @cached_property
     def raced_set(self) -> InstanceSet | None:
@@ -116,15 +98,6 @@ class StoredJob:
 
     def _set_with(self, instance: str) -> InstanceSet | None:
         return next((each for each in self.sets.values() if instance in each.instances), None)
-
-    @cached_property
-    def features(self) -> Features | None:
-        path = self.store.folder / "features.npz"
-        if not path.exists():
-            return None
-        with np.load(path) as arrays:
-            names, instances = (tuple(arrays[key].tolist()) for key in ("names", "instances"))
-            return Features(names, instances, arrays["values"])
 
     @cached_property
     def records(self) -> list[Record]:
@@ -151,10 +124,11 @@ class StoredJob:
 
     def _cost(self, record: Record, cutoff: float) -> Cost | None:
         """None for a run that says nothing about its cost under this cutoff."""
-        outcome, name = record.outcome, self.objective.name
-        if name == "quality" and record.cap != cutoff:
-            return None
-        if name == "runlength" and record.cap < cutoff and outcome.status is not Status.SOLVED:
+        outcome, objective = record.outcome, self.objective
+        cut_short = record.cap < cutoff and outcome.status is not Status.SOLVED
+        if record.cap != cutoff and (
+            objective.depends_on_cutoff or (cut_short and not objective.cappable)
+        ):
             return None
         if self.wrong_answers.get(record.config_id, {}).get("instance") == record.instance:
             outcome = replace(outcome, status=Status.WRONG)

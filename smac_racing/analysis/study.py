@@ -9,13 +9,13 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from smac_racing.arrays import Flags, Floats, Indices
 from smac_racing.errors import InputError
 from smac_racing.objective import Objective
-from smac_racing.race.board import Board, Floats, Indices
+from smac_racing.race.board import Board
 from smac_racing.race.loop import Race
-from smac_racing.race.protocols import InstanceSet, Validation
+from smac_racing.race.protocols import SetName, Validation
 from smac_racing.race.replay import replay
 from smac_racing.race.staged import PermutationRule, StagedRule
 
@@ -44,7 +44,7 @@ class Sample:
 
     incumbents: Indices  # the row of each run's final incumbent
     run_seconds: Floats  # what each run cost
-    sets: Mapping[InstanceSet, Recorded]
+    sets: Mapping[SetName, Recorded]
     test_costs: Floats  # each row's mean
 
 
@@ -52,7 +52,7 @@ class Sample:
 class Evidence:
     """All that a study replays."""
 
-    samples: Mapping[InstanceSet, Sample]  # by the instances trained on
+    samples: Mapping[SetName, Sample]  # by the instances trained on
     default_test_cost: float
     objective: Objective = field(default_factory=Objective)
     notes: tuple[str, ...] = ()
@@ -94,7 +94,7 @@ class Replays:
             evidence.default_test_cost,
             *(s.test_costs.min() for s in evidence.samples.values()),
         ]
-        self.as_ratio = evidence.objective.name != "quality" and min(costs) > 0
+        self.as_ratio = evidence.objective.has_ratios and min(costs) > 0
         self.races = 0
         self._p_values: dict[tuple[str, str, int], KnownPValues] = {}
 
@@ -171,13 +171,13 @@ class Replays:
         return total, float(np.median(validating)), low, median, high
 
 
-class KnownPValues(dict[tuple[int, int], tuple[Floats, NDArray[np.bool_]]]):
+class KnownPValues(dict[tuple[int, int], tuple[Floats, Flags]]):
     """By (leader, stage): a lower bound of each candidate's p, and whether it is exact."""
 
     def __init__(self, candidates: int) -> None:
         self.candidates = candidates
 
-    def __missing__(self, key: tuple[int, int]) -> tuple[Floats, NDArray[np.bool_]]:
+    def __missing__(self, key: tuple[int, int]) -> tuple[Floats, Flags]:
         if len(self) * self.candidates > MOST_P_VALUES:
             self.clear()
         self[key] = np.zeros(self.candidates), np.zeros(self.candidates, dtype=bool)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import filterfalse
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,66 +19,51 @@ from smac_racing.aclib.trajectory import SMAC3_STATE, is_empty_smac3_run, read_t
 from smac_racing.analysis.study import Evidence, Recorded, Sample
 from smac_racing.errors import InputError
 from smac_racing.evaluation.evaluator import Evaluator
-from smac_racing.execution.workers.pool import RunRequest
-from smac_racing.job.calibrate import Plan, longest_cutoff
-from smac_racing.job.cost_estimate import FEWEST_TEST_RUNS, duration
-from smac_racing.job.fingerprint import restored
+from smac_racing.formatting import duration
+from smac_racing.job.calibrate import FEWEST_TEST_RUNS, longest_cutoff
+from smac_racing.job.plan import Plan
+from smac_racing.job.search_task import stored_trajectory, trained_on
 from smac_racing.job.select import FEWEST_STAGES
-from smac_racing.job.state import Job, Pair
+from smac_racing.job.state import Job
 from smac_racing.job.task import all_instances
 from smac_racing.objective import Cost
-from smac_racing.problem import Problem, Settings
-from smac_racing.race.protocols import InstanceSet, Validation
-from smac_racing.runs import Config
+from smac_racing.problem import Problem
+from smac_racing.race.protocols import SetName, Validation
+from smac_racing.runs import Config, Pair, config_id
+from smac_racing.settings import Settings
 from smac_racing.space import Space
+from smac_racing.store.documents import TRAJECTORIES, Document, SearchFile
 from smac_racing.store.folder import Store
-from smac_racing.store.journal import config_id
 
 log = logging.getLogger(__name__)
 
-TRAINING_SETS: tuple[InstanceSet, ...] = ("easy", "intermediate")
+TRAINING_SETS: tuple[SetName, ...] = ("easy", "intermediate")
 
 
 class FinishedRun(NamedTuple):
     """An independent configurator run."""
 
-    trains_on: InstanceSet
+    trains_on: SetName
     incumbent: Config
     seconds: float
 
 
 def stored_runs(store: Store, space: Space) -> list[FinishedRun]:
     """A job's finished runs, each at the largest budget that it has had."""
-    files = sorted((store.folder / "trajectories").glob("[!.]*.json"))
-    contents = [store.read(f"trajectories/{file.name}") for file in files]
-    finished = sorted(
-        (each for each in contents if each["finished"]), key=lambda each: each["runs"]
-    )
+    files = sorted((store.folder / TRAJECTORIES).glob("[!.]*.json"))
+    contents = (store.read(Document[SearchFile](file)) for file in files)
+    finished = sorted((c for c in contents if c and c["finished"]), key=lambda each: each["runs"])
     return [
         FinishedRun(name, _last_sound(content, space), content["cpu_seconds"])
-        for scope, content in sorted({each["scope"]: each for each in finished}.items())
+        for _, content in sorted({each["scope"]: each for each in finished}.items())
         for name in TRAINING_SETS
-        if scope.startswith(f"configure/{name}-")
+        if name == trained_on(content)
     ]
 
 
-def _last_sound(content: dict[str, Any], space: Space) -> Config:
-    configs = (restored(space, step["config"]) for step in reversed(content["trajectory"]))
-    sound = (config for config in configs if config_id(config) not in content["offences"])
-    return next(sound, space.default)
-
-
-def stored_plan(store: Store) -> Plan:
-    content = store.read("plan.json")
-    if content is None:
-        raise InputError("this job has not got past calibration", store.folder, remedy="Resume it")
-    values = {field.name: content[field.name] for field in fields(Plan)}
-    values["runtimes"] = {name: _or_infinite(time) for name, time in values["runtimes"].items()}
-    return Plan(**{name: _or_infinite(value) for name, value in values.items()})
-
-
-def _or_infinite(value: Any) -> Any:
-    return math.inf if value is None else value
+def _last_sound(content: SearchFile, space: Space) -> Config:
+    configs = (step.config for step in reversed(stored_trajectory(space, content)))
+    return next((c for c in configs if config_id(c) not in content["offences"]), space.default)
 
 
 def foreign_runs(paths: Sequence[Path], space: Space) -> list[FinishedRun]:
@@ -138,22 +124,22 @@ class Completion:
         self._job, self._plan, self._runs = job, plan, runs
         self._wanted = {(each.trains_on, each.selects_on) for each in protocols}
         everyone = _by_id([job.problem.space.default, *(run.incumbent for run in runs)])
-        test_pairs = job.pairs("test", plan.test, FEWEST_TEST_RUNS)
-        self._blocks = {"test": _Block(everyone, test_pairs, plan.test_cutoff)}
+        self._blocks = {"test": _Block(everyone, plan.test_pairs, plan.test_cutoff)}
         for name in TRAINING_SETS:
             configs = _by_id([r.incumbent for r in runs if (r.trains_on, name) in self._wanted])
-            if configs and plan.instances(name):
-                pairs = job.pairs("select", plan.instances(name), FEWEST_STAGES)
-                self._blocks[name] = _Block(configs, pairs, plan.cutoff_on(name))
+            _, instances, cutoff = plan.sets[name]
+            if configs and instances:
+                pairs = job.pairs("select", instances, FEWEST_STAGES)
+                self._blocks[name] = _Block(configs, pairs, cutoff)
 
     def bill(self) -> list[str]:
         """What is missing, and what it will cost."""
         lines = []
         for name, block in self._blocks.items():
-            with self._job.evaluator("study", block.cutoff) as evaluator:
-                requests = self._requests(evaluator, block)
-                missing = [each for each in requests if evaluator.cache.answer(each) is None]
-            line = f"{name}: {len(missing)} of {len(requests)} runs are missing"
+            with self._evaluator(block) as evaluator:
+                missing = evaluator.missing(block.configs.values(), block.pairs)
+            needed = len(block.configs) * len(block.pairs)
+            line = f"{name}: {len(missing)} of {needed} runs are missing"
             if missing and block.cutoff < math.inf:
                 line += f", at most {duration(len(missing) * block.cutoff)} of CPU"
             if missing and all(each.instance in self._plan.runtimes for each in missing):
@@ -184,21 +170,17 @@ class Completion:
             notes=tuple(notes),
         )
 
-    def _requests(self, evaluator: Evaluator, block: _Block) -> list[RunRequest]:
-        """Rivals run side by side, so that a machine's changing load falls on all of them."""
-        for scope in "select", "test":
-            evaluator.reuse(scope)
-        return [
-            evaluator.request(each, *pair)
-            for pair in block.pairs
-            for each in block.configs.values()
-        ]
+    @contextmanager
+    def _evaluator(self, block: _Block) -> Iterator[Evaluator]:
+        with self._job.evaluator("study", block.cutoff) as evaluator:
+            for scope in "select", "test":
+                evaluator.scheduler.reuse(scope)
+            yield evaluator
 
     def _complete(self, name: str, block: _Block) -> dict[str, list[Cost]]:
         log.info(f"Completing the runs on the {name} instances")
-        with self._job.evaluator("study", block.cutoff) as evaluator:
-            costs = evaluator.costs(self._requests(evaluator, block))
-        return {key: costs[row :: len(block.configs)] for row, key in enumerate(block.configs)}
+        with self._evaluator(block) as evaluator:
+            return evaluator.side_by_side(block.configs, block.pairs)
 
     def _sample(self, runs: list[FinishedRun], costs: dict[str, dict[str, list[Cost]]]) -> Sample:
         ids, incumbents = np.unique([config_id(run.incumbent) for run in runs], return_inverse=True)
@@ -208,7 +190,7 @@ class Completion:
                 block, table = self._blocks[name], [costs[name][key] for key in ids]
                 sets[name] = Recorded(
                     np.array([[cost.value for cost in row] for row in table]),
-                    np.array([[cost.seconds for cost in row] for row in table]),
+                    np.array([[cost.charge for cost in row] for row in table]),
                     np.array(self._plan.difficulty(block.pairs)),
                     block.cutoff,
                 )

@@ -10,10 +10,10 @@ import numpy as np
 
 from smac_racing.aclib.table import Table, read_table
 from smac_racing.analysis.study import Evidence, Recorded, Sample
+from smac_racing.arrays import Floats, Indices
 from smac_racing.errors import InputError
 from smac_racing.objective import Objective
-from smac_racing.race.board import Floats, Indices
-from smac_racing.race.protocols import InstanceSet
+from smac_racing.race.protocols import SetName
 
 EASY_SHARE, TRAINING_SHARE = 0.5, 0.8  # of one table's instances, by the default's runtime
 
@@ -51,12 +51,12 @@ def evidence_from_tables(
             "Total CPU leaves out the configurator runs: give --run-seconds to count them."
         )
     *training, test = (_recorded(table, cutoff, objective) for table in tables)
-    names: list[InstanceSet] = ["easy", "intermediate"]
+    names: list[SetName] = ["easy", "intermediate"]
     sets = dict(zip(names[-len(training) :], training, strict=True))
     test_costs = test.costs.mean(axis=1)
     rows = np.arange(1, len(test_costs))
     if best_of == 1:
-        runs: dict[InstanceSet, tuple[Indices, Floats]] = {"easy": (rows, np.zeros(len(rows)))}
+        runs: dict[SetName, tuple[Indices, Floats]] = {"easy": (rows, np.zeros(len(rows)))}
     else:
         groups = np.random.default_rng(seed % 2**64).permutation(rows)[len(rows) % best_of :]
         runs = {name: _searches(sets[name], groups.reshape(-1, best_of)) for name in sets}

@@ -13,7 +13,8 @@ from numpy.polynomial.legendre import legval, legvander
 from scipy.optimize import minimize
 from scipy.special import log_ndtr
 
-from smac_racing.analysis.observations import Flags, Floats, Integers, Observations
+from smac_racing.analysis.observations import Observations
+from smac_racing.arrays import Flags, Floats, Integers
 
 SPARSITY = 4.0  # a group lasso's weight: few parameters matter
 SMOOTHING = 1e-3  # of the lasso's corner, for the optimiser

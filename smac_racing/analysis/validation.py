@@ -9,15 +9,13 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-from smac_racing.analysis.trials import Trials
 from smac_racing.evaluation.evaluator import Evaluator
-from smac_racing.job.cost_estimate import duration
-from smac_racing.job.state import Job, Pair
-from smac_racing.job.verdict import compare, run_test
+from smac_racing.formatting import duration
+from smac_racing.job.plan import InstanceSet
+from smac_racing.job.state import Job
+from smac_racing.job.verdict import compare
 from smac_racing.objective import Cost
-from smac_racing.runs import Config
-from smac_racing.search import Incumbent
-from smac_racing.store.journal import config_id
+from smac_racing.runs import Config, Incumbent, Pair, config_id
 
 log = logging.getLogger(__name__)
 
@@ -78,9 +76,7 @@ def entries_of(
 
 
 def cost_estimate(evaluator: Evaluator, entries: Sequence[Entry], pairs: Sequence[Pair]) -> str:
-    distinct = {config_id(entry.config): entry.config for entry in entries}.values()
-    requests = (evaluator.request(config, *pair) for config in distinct for pair in pairs)
-    new = sum(evaluator.cache.answer(request) is None for request in requests)
+    new = len(evaluator.missing((entry.config for entry in entries), pairs))
     return (
         f"{len(entries)} configuration(s), {len(pairs):,} runs each, cutoff "
         f"{duration(evaluator.cutoff)}. {new:,} runs are not stored; "
@@ -101,19 +97,19 @@ def run_entries(
             log.info(f"validate: {done:.0%}")
 
     evaluator.on_progress = tell
-    return run_test(evaluator, {entry.name: entry.config for entry in entries}, pairs)
+    return evaluator.side_by_side({entry.name: entry.config for entry in entries}, pairs)
 
 
 def scores(
     job: Job,
     entries: Sequence[Entry],
-    trials: Trials,
+    trials: InstanceSet,
     pairs: Sequence[Pair],
     costs: dict[str, list[Cost]],
 ) -> list[Score]:
     default = next((costs[e.name] for e in entries if e.config == job.problem.space.default), None)
     instances, found = [name for name, _ in pairs], []
-    ratios = job.problem.objective.name != "quality"
+    ratios = job.problem.objective.has_ratios
     for entry in entries:
         runs, speedup, interval = costs[entry.name], None, None
         if default and ratios and entry.config != job.problem.space.default:

@@ -8,15 +8,21 @@ import logging
 import math
 from dataclasses import asdict
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from smac_racing import registry
+from smac_racing.analysis.ablation import Ablation, Route
+from smac_racing.analysis.halving import HALVING
+from smac_racing.analysis.measured_ablation import Ablator
+from smac_racing.analysis.trials import pairs_of
 from smac_racing.cli import revisit
-from smac_racing.cli.scenario_options import normalise_flags
+from smac_racing.cli.job_options import show_plan
+from smac_racing.cli.scenario_options import command_parser, normalise_flags
 from smac_racing.errors import InputError
-
-if TYPE_CHECKING:
-    from smac_racing.analysis.ablation import Ablation
-    from smac_racing.analysis.measured_ablation import Ablator
+from smac_racing.formatting import duration
+from smac_racing.report.page import write_report
+from smac_racing.runs import config_id
+from smac_racing.store.documents import ABLATION
 
 log = logging.getLogger(__name__)
 
@@ -24,13 +30,11 @@ SCOPE = "ablate"
 
 
 def main(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser(
-        prog="smac-racing ablate",
-        usage="%(prog)s DIR [options]\n       %(prog)s --scenario-file FILE --to VALUES [options]",
-        description=__doc__,
-        epilog="--validation names another race for each step (te-si is exhaustive), "
-        "and --validation-budget limits the CPU seconds of those races together.",
-        allow_abbrev=False,
+    usages = "DIR [options]", "--scenario-file FILE --to VALUES [options]"
+    parser = command_parser("ablate", __doc__, *usages)
+    parser.epilog = (
+        "--validation names another race for each step (te-si is exhaustive), "
+        "and --validation-budget limits the CPU seconds of those races together."
     )
     revisit.add_options(parser, "intermediate")
     form = "a candidate's name or '-name value ...'"
@@ -44,33 +48,24 @@ def main(argv: list[str]) -> int:
     with revisit.visiting(args, SCOPE) as visit:
         content = _ablate(visit, args)
     if content is not None:
-        from smac_racing.analysis.ablation import Ablation
-        from smac_racing.report.page import write_report
-
         ablation = Ablation.from_dict(content["ablation"])
         text = _summary(ablation, content["arguments"])
         print(json.dumps(content, indent=1) if args.json else text, flush=True)
         folder = visit.job.store.folder
-        log.info(f"Wrote {folder / 'ablation.json'} and {write_report(folder).name}")
+        log.info(f"Wrote {folder / ABLATION} and {write_report(folder).name}")
     return 0
 
 
 def _ablate(visit: revisit.Visit, args: argparse.Namespace) -> dict[str, Any] | None:
-    from smac_racing import registry
-    from smac_racing.analysis.ablation import Route
-    from smac_racing.analysis.halving import HALVING
-    from smac_racing.analysis.measured_ablation import Ablator
-    from smac_racing.cli.job_options import show_plan
-
     job, space, (trials, *others) = visit.job, visit.job.problem.space, visit.sets
     (source, start), (target, end) = map(visit.configuration, (args.source, args.target))
     if others or start == end:
         cause = "ablation takes one set of instances" if others else f"{target} is {source}"
         raise InputError(cause, remedy="See --instances, --from and --to")
-    pairs = trials.pairs(job, (args.repetitions or 1) * len(trials.instances), visit.seed)
+    pairs = pairs_of(job, trials, (args.repetitions or 1) * len(trials.instances), visit.seed)
     budget = None if args.validation_budget is None else job.settings.validation_budget
     with job.evaluator(SCOPE, trials.cutoff) as evaluator:
-        evaluator.reuse("")
+        evaluator.scheduler.reuse("")
         ablator = Ablator(
             evaluator=evaluator,
             route=Route(space, start, end),
@@ -96,15 +91,12 @@ def _ablate(visit: revisit.Visit, args: argparse.Namespace) -> dict[str, Any] | 
         "ablation": asdict(ablation),
         "arguments": job.task.arguments(essential) if essential else None,
     }
-    job.store.write("ablation.json", content)
+    job.store.write(ABLATION, content)
     return content
 
 
 def _cost_estimate(ablator: Ablator) -> list[str]:
     """What it may cost, from the stored runs of the two ends on these instances."""
-    from smac_racing.job.cost_estimate import duration
-    from smac_racing.store.journal import config_id
-
     evaluator, route = ablator.evaluator, ablator.route
     changes, runs = int(route.differing.sum()), len(ablator.pairs)
     most = (changes * (changes + 1) // 2 + 1) * runs
@@ -118,7 +110,7 @@ def _cost_estimate(ablator: Ablator) -> list[str]:
         costs = (
             evaluator.objective.cost(r.outcome, evaluator.cutoff, evaluator.cutoff) for r in stored
         )
-        times += [fmean(cost.seconds for cost in costs)] if stored else []
+        times += [fmean(cost.charge for cost in costs)] if stored else []
     if times:
         lines.append(
             f"Estimated from stored runs: {duration(most * fmean(times))} for that, and "

@@ -7,10 +7,12 @@ import json
 import math
 import textwrap
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from smac_racing.cli.scenario_options import add_scenario_options, normalise_flags, overrides_from
 from smac_racing.errors import InputError
+from smac_racing.objective import Objective
 
 if TYPE_CHECKING:
     from smac_racing.aclib.scenario import Reading, Scenario
@@ -79,13 +81,13 @@ def check_scenario(file: str, overrides: dict[str, str], *, run: bool) -> Findin
 
 def _plan(scenario: Scenario, findings: Findings) -> None:
     """What a run would object to when it draws up its plan, such as a configurator's options."""
-    from smac_racing.job.cost_estimate import cost_estimate
+    from smac_racing.job.cost_estimate import describe
 
     if not scenario.problem.training:
         findings["warnings"].append("there is no instance_file, so this serves only `race`")
         return
     try:
-        cost_estimate(scenario.problem, scenario.settings, 1)
+        describe(scenario.problem, scenario.settings, 1)
     except InputError as error:
         findings["problems"] += [f"{findings['file']}: {problem}" for problem in error.problems]
 
@@ -157,11 +159,9 @@ def _fault(scenario: Scenario, outcome: Outcome, instance: Instance) -> str | No
     if outcome.status not in (Status.SOLVED, Status.TIMEOUT):
         last_line = (outcome.output or "").strip().rpartition("\n")[2]
         return f"ended as {outcome.status}: {last_line}"
-    name = scenario.problem.objective.name
-    if outcome.status is Status.SOLVED:
-        figure = getattr(outcome, name)
-        if _finite(figure) is None or (figure < 0 and name != "quality"):
-            return f"reported no usable {name}, which is the objective"
+    objective = replace(scenario.problem.objective, cutoff_length=math.inf)
+    if outcome.status is Status.SOLVED and objective.value(outcome, math.inf) is None:
+        return f"reported no usable {objective.name}, which is the objective"
     if (known := known_answer(instance)) is not None and outcome.answer is not None:
         answers = AnswerChecker(
             known={instance.name: known}, tolerance=scenario.problem.answer_tolerance
@@ -177,8 +177,9 @@ def _doubt(scenario: Scenario, outcome: Outcome) -> str | None:
     from smac_racing.runs import Status
 
     problem = scenario.problem
-    if problem.objective.name == "quality":
-        return None if outcome.quality is not None else "timed out with no quality"
+    if problem.objective.depends_on_cutoff:
+        scored = problem.objective.value(outcome, problem.cutoff) is not None
+        return None if scored else f"timed out with no {problem.objective.name}"
     if outcome.status is Status.TIMEOUT or outcome.runtime >= problem.cutoff:
         return "timed out. If it does on most instances, raise cutoff_time or train on easier ones"
     measured = outcome.wall_seconds if scenario.solver.wall_time else outcome.cpu_seconds
@@ -194,7 +195,7 @@ def _in_words(findings: Findings) -> str:
     lines = []
     if "objective" in findings:
         cutoff = f"{findings['cutoff']:g} s" if findings["cutoff"] else "none"
-        penalty = "" if findings["objective"] == "quality" else f" (PAR{findings['penalty']:g})"
+        penalty = f" (PAR{findings['penalty']:g})" * Objective(findings["objective"]).has_ratios
         kind = "deterministic" if findings["deterministic"] else "randomised"
         lines.append(f"objective:  {findings['objective']}{penalty}, cutoff {cutoff}, {kind}")
     if "parameters" in findings:

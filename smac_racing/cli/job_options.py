@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from smac_racing.errors import InputError
+from smac_racing.store.documents import RESULT
 
 if TYPE_CHECKING:
     from smac_racing.aclib.scenario import Scenario
@@ -104,5 +105,5 @@ def finish(result: Result, folder: Path | None, args: argparse.Namespace) -> int
     if folder is not None:
         from smac_racing.report.page import write_report
 
-        log.info(f"Wrote {folder / 'result.json'}, runs.csv and {write_report(folder).name}")
+        log.info(f"Wrote {folder / RESULT}, runs.csv and {write_report(folder).name}")
     return 0

@@ -46,7 +46,7 @@ def messages_on_stderr() -> Iterator[None]:
 
 
 def progress_line(state: Snapshot) -> str:
-    from smac_racing.job.cost_estimate import duration
+    from smac_racing.formatting import duration
 
     line = f"{state.phase}: {state.done:.0%}"
     if state.seconds_left is not None and state.done < 1:

@@ -5,26 +5,31 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from smac_racing.aclib.candidates import read_candidates
+from smac_racing.aclib.table import read_table
 from smac_racing.cli import job_options
 from smac_racing.cli.progress import showing_progress
 from smac_racing.cli.scenario_options import (
     add_scenario_options,
+    command_parser,
     normalise_flags,
     scenario_from,
     settings_from,
     table_terms,
 )
 from smac_racing.errors import InputError
+from smac_racing.job.direct import race_table, row_number
+from smac_racing.job.run import merged, preview, race_job, race_validation
+from smac_racing.store.folder import Store
+
+USAGES = (
+    "--scenario-file FILE --candidates PATH... [options]",
+    "--table FILE --cutoff SECONDS [--default ROW] [options]",
+)
 
 
 def main(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser(
-        prog="smac-racing race",
-        usage="%(prog)s --scenario-file FILE --candidates PATH... [options]\n"
-        "       %(prog)s --table FILE --cutoff SECONDS [--default ROW] [options]",
-        description=__doc__,
-        allow_abbrev=False,
-    )
+    parser = command_parser("race", __doc__, *USAGES)
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument(
         "--candidates",
@@ -48,23 +53,16 @@ def main(argv: list[str]) -> int:
 
 
 def _live(args: argparse.Namespace) -> int:
-    from smac_racing.aclib.candidates import read_candidates
-    from smac_racing.job.cost_estimate import cost_estimate
-    from smac_racing.job.fingerprint import resumed
-    from smac_racing.job.run import merged, race_job, race_validation
-    from smac_racing.store.folder import Store
-
     scenario = scenario_from(args)
     race_validation(scenario.settings)
     configs = read_candidates(args.candidates, scenario.problem.space)
     workers = job_options.workers_from(args, scenario)
     task = job_options.task_from(scenario, workers)
     folder = job_options.output_folder(args, scenario, "race")
-    count = len(merged(configs))
-    settings = resumed(task, scenario.settings, Store(folder), "race")
-    plan = cost_estimate(scenario.problem, settings, workers.expected_slots(), count)
-    job_options.show_plan([f"Candidates: {count} distinct", *plan, f"Output: {folder}"], args)
     if args.dry_run:
+        job_options.show_plan(
+            preview(task, scenario.settings, folder, workers, len(merged(configs))), args
+        )
         return 0
     with showing_progress(folder):
         result = race_job(task, scenario.settings, configs, folder, workers)
@@ -72,12 +70,6 @@ def _live(args: argparse.Namespace) -> int:
 
 
 def _on_table(args: argparse.Namespace) -> int:
-    from smac_racing.aclib.table import read_table
-    from smac_racing.job.direct import race_table, row_number
-    from smac_racing.job.export import write_result
-    from smac_racing.job.run import race_validation
-    from smac_racing.store.folder import Store
-
     (cutoff, objective), settings = table_terms(args), settings_from(args)
     race_validation(settings)
     table = read_table(args.table)
@@ -93,5 +85,5 @@ def _on_table(args: argparse.Namespace) -> int:
             if store.job() is not None:
                 remedy = "Choose another --output-dir"
                 raise InputError("a job's results are stored here", store.folder, remedy=remedy)
-            write_result(store, result)
+            result.write(store)
     return job_options.finish(result, None, args)

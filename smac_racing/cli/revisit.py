@@ -8,19 +8,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from smac_racing.aclib.assignments import parse_assignments
+from smac_racing.aclib.entries import read_overrides
+from smac_racing.aclib.scenario import Scenario
+from smac_racing.analysis.stored import StoredJob
+from smac_racing.analysis.trials import SET_NAMES, named_set, named_sets
 from smac_racing.cli import job_options
 from smac_racing.cli.scenario_options import add_scenario_options, scenario_from
 from smac_racing.cli.stored_scenario import stored_scenario
 from smac_racing.errors import InputError
-
-if TYPE_CHECKING:
-    from smac_racing.aclib.scenario import Scenario
-    from smac_racing.analysis.stored import StoredJob
-    from smac_racing.analysis.trials import Trials
-    from smac_racing.job.state import Job
-    from smac_racing.runs import Config, Instance
+from smac_racing.job.plan import InstanceSet
+from smac_racing.job.state import Job, new_answer_checker, open_job
+from smac_racing.runs import Config, Instance
+from smac_racing.store.documents import PLAN
+from smac_racing.store.folder import Store
 
 OTHER_LISTS = "intermediate_instance_file", "test_instance_file", "feature_file"
 
@@ -62,13 +64,11 @@ class Visit:
 
     job: Job
     stored: StoredJob
-    sets: list[Trials]  # those that --instances names
+    sets: list[InstanceSet]  # those that --instances names
     seed: int | None
 
     def configuration(self, text: str) -> tuple[str, Config]:
         """The name and values of `default`, `winner`, a candidate, or values on a line."""
-        from smac_racing.aclib.assignments import parse_assignments
-
         space, stored, word = self.job.problem.space, self.stored, text.strip()
         refinement = stored.result and stored.result.refinement
         named = (refinement["heat"] if refinement else {}) | stored.candidates
@@ -90,12 +90,6 @@ class Visit:
 @contextmanager
 def visiting(args: argparse.Namespace, command: str) -> Iterator[Visit]:
     """With a job's folder, `--seed` and `--cutoff` apply to this command's runs alone."""
-    from smac_racing.aclib.entries import read_overrides
-    from smac_racing.analysis.stored import StoredJob
-    from smac_racing.analysis.trials import SET_NAMES, Trials, named_set
-    from smac_racing.job.state import new_answer_checker, open_job
-    from smac_racing.store.folder import Store
-
     scenario = _scenario(args, **({"cutoff_time": None} if args.folder else {}))
     folder = args.folder or job_options.output_folder(args, scenario, command)
     names = args.instances.lower().split("+") if args.instances else []
@@ -104,13 +98,13 @@ def visiting(args: argparse.Namespace, command: str) -> Iterator[Visit]:
     # The target must know the listed instances, but the folder stays tied to the scenario's.
     wider = replace(scenario.problem, test=scenario.problem.test + listed)
     task = job_options.task_from(replace(scenario, problem=wider), workers)
-    settings = replace(scenario.settings, seed=(Store(folder).job() or {}).get("seed"))
-    settings = scenario.settings if settings.seed is None else settings
+    stored = Store(folder).job()
+    settings = replace(scenario.settings, seed=stored["seed"]) if stored else scenario.settings
     with open_job(replace(task, problem=scenario.problem), settings, folder, workers) as job:
         if listed:
-            hard = named_set(job, "test" if job.store.read("plan.json") else "train").cutoff
+            hard = named_set(job, "test" if job.store.read(PLAN) else "train").cutoff
             cutoff = settings.test_cutoff or hard
-            sets = [Trials(args.instances, [each.name for each in listed], cutoff)]
+            sets = [InstanceSet(args.instances, [each.name for each in listed], cutoff)]
             job.task, job.answers = task, new_answer_checker(wider)
         else:
             sets = [named_set(job, name) for name in dict.fromkeys(names)]
@@ -123,10 +117,8 @@ def visiting(args: argparse.Namespace, command: str) -> Iterator[Visit]:
         yield visit
 
 
-def _usual_set(job: Job, command: str) -> Trials:
+def _usual_set(job: Job, command: str) -> InstanceSet:
     """Ablation chooses changes, so it must not see the test instances."""
-    from smac_racing.analysis.trials import named_set, named_sets
-
     if command == "validate":
         return named_set(job, "test")
     return named_set(job, "intermediate" if "intermediate" in named_sets(job) else "easy")

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from smac_racing.cli import job_options
 from smac_racing.cli.progress import showing_progress
-from smac_racing.cli.scenario_options import add_scenario_options, normalise_flags, scenario_from
+from smac_racing.cli.scenario_options import (
+    add_scenario_options,
+    command_parser,
+    normalise_flags,
+    scenario_from,
+)
 
 if TYPE_CHECKING:
     from smac_racing.aclib.scenario import Scenario
@@ -16,29 +20,19 @@ if TYPE_CHECKING:
 
 
 def main(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser(
-        prog="smac-racing [run]",
-        usage="%(prog)s --scenario-file FILE [options]",
-        description=__doc__,
-        allow_abbrev=False,
-    )
+    parser = command_parser("[run]", __doc__, "--scenario-file FILE [options]")
     job_options.add_job_options(parser)
     add_scenario_options(parser)
     args = parser.parse_args(normalise_flags(argv))
     scenario = scenario_from(args)
 
-    from smac_racing.job.cost_estimate import cost_estimate
-    from smac_racing.job.fingerprint import resumed
-    from smac_racing.job.run import run_job
-    from smac_racing.store.folder import Store
+    from smac_racing.job.run import preview, run_job
 
     workers = job_options.workers_from(args, scenario)
     task = job_options.task_from(scenario, workers)
     folder = job_options.output_folder(args, scenario)
-    settings = resumed(task, scenario.settings, Store(folder), "run")
-    plan = cost_estimate(scenario.problem, settings, workers.expected_slots())
-    job_options.show_plan([*plan, f"Output: {folder}"], args)
     if args.dry_run:
+        job_options.show_plan(preview(task, scenario.settings, folder, workers), args)
         return 0
     with showing_progress(folder):
         result = run_job(task, scenario.settings, folder, workers)
@@ -51,12 +45,12 @@ def _write_for_aclib(scenario: Scenario, result: Result, folder: Path) -> None:
     if scenario.trajectory_dir is None:
         return
     from smac_racing.aclib.trajectory import write_trajectories
-    from smac_racing.job.configure import stored_trajectory
-    from smac_racing.job.cost_estimate import SMAC2_VALIDATIONS
+    from smac_racing.files import writing
     from smac_racing.job.progress import searches_of
-    from smac_racing.search import Incumbent
+    from smac_racing.job.search_task import stored_trajectory
+    from smac_racing.runs import Incumbent
+    from smac_racing.settings import SMAC2_VALIDATIONS
     from smac_racing.store.folder import Store
-    from smac_racing.store.journal import writing
 
     space = scenario.problem.space
     runs = [origin["run"] for origin in result.origins.get(result.winner, [])]

@@ -14,11 +14,17 @@ from smac_racing.errors import InputError
 if TYPE_CHECKING:
     from smac_racing.aclib.scenario import Scenario
     from smac_racing.objective import Objective
-    from smac_racing.problem import Settings
+    from smac_racing.settings import Settings
 
 _SCENARIO_FILE = ("scenariofile", "scenario")
 _SHORT_FLAGS = {"-p": "--paramfile", "-i": "--instance-file", "-e": "--experiment-dir"}
 _REPEATABLE = {"option": "\n", "configurator": ","}
+
+
+def command_parser(name: str, description: str | None, *usages: str) -> argparse.ArgumentParser:
+    """No flag may be abbreviated, since the old tools' spellings are read before it parses."""
+    usage = "\n       ".join(f"%(prog)s {each}" for each in usages)
+    return argparse.ArgumentParser(f"smac-racing {name}", usage, description, allow_abbrev=False)
 
 
 def add_scenario_options(parser: argparse.ArgumentParser) -> None:
@@ -113,7 +119,7 @@ def table_terms(args: argparse.Namespace) -> tuple[float, Objective]:
 
     entries = read_overrides(overrides_from(args))
     objective = objective_of(entries)
-    if args.scenario_file or objective.name != "runtime":
+    if args.scenario_file or not objective.is_time:
         raise InputError("--table holds runtimes, and takes no scenario or other objective")
     if "cutoff_time" not in entries:
         raise InputError("--table needs --cutoff", remedy="Give the cutoff of the recorded runs")

@@ -10,6 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from smac_racing.cli.progress import progress_line
+from smac_racing.cli.summary import summary
+from smac_racing.evaluation.selection import stage_line
+from smac_racing.formatting import duration
+from smac_racing.job.progress import snapshot
+from smac_racing.job.result import Result
+from smac_racing.store.documents import WORKERS
+from smac_racing.store.folder import Store
 
 SHOWN_SEARCHES = 20
 
@@ -20,27 +27,19 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--json", action="store_true", help="print JSON")
     args = parser.parse_args(argv)
 
-    from smac_racing.cli.summary import summary
-    from smac_racing.execution.workers.pool import WORKERS_FILE
-    from smac_racing.job.cost_estimate import duration
-    from smac_racing.job.progress import snapshot
-    from smac_racing.job.result import Result
-    from smac_racing.job.select import stage_line
-    from smac_racing.store.folder import Store
-
     store = Store.open(args.folder)
     now = snapshot(store)
     finished = now is not None and now.phase == "finished"
     state = "running" if store.in_use() else "finished" if finished else "stopped"
-    workers = store.read(WORKERS_FILE) if state == "running" else None
+    workers = store.read(WORKERS) if state == "running" else None
     if args.json:
         print(json.dumps({"state": state, "workers": workers, **(asdict(now) if now else {})}))
         return 0
     print(f"The job is {state}." + " Repeat its command to resume it." * (state == "stopped"))
     if workers:
         print(_workers_lines(workers))
-    if finished:
-        print(summary(Result.from_dict(store.read("result.json"))))
+    if finished and (result := Result.read(store)):
+        print(summary(result))
     elif now is not None:
         print(progress_line(now) if state == "running" else f"{now.phase}: {now.done:.0%}")
         print(f"Last news: {duration(round(time.time() - now.updated))} ago")

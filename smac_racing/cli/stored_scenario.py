@@ -5,21 +5,16 @@ from __future__ import annotations
 import argparse
 from contextlib import chdir
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from smac_racing.aclib.scenario import Scenario, read_scenario
 from smac_racing.cli.scenario_options import overrides_from, scenario_from
 from smac_racing.errors import InputError
-
-if TYPE_CHECKING:
-    from smac_racing.aclib.scenario import Scenario
+from smac_racing.store.folder import Store
 
 
 def stored_scenario(folder: Path, args: argparse.Namespace) -> Scenario:
     """As the job was given it, with the flags in `args`; or the one that `args` names."""
-    from smac_racing.aclib.scenario import read_scenario
-    from smac_racing.store.folder import Store
-
-    origin = Store.open(folder).job()["origin"]
+    origin = (job := Store.open(folder).job()) and job["origin"]
     if args.scenario_file:
         return scenario_from(args)
     if not origin:

@@ -6,12 +6,17 @@ import argparse
 import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from tqdm import tqdm
 
 from smac_racing import registry
+from smac_racing.analysis import study_runs
+from smac_racing.analysis.study import Evidence, check_runs, check_size, run_study
+from smac_racing.analysis.study_tables import evidence_from_tables
 from smac_racing.cli import job_options
 from smac_racing.cli.scenario_options import (
     add_scenario_options,
+    command_parser,
     normalise_flags,
     scenario_from,
     settings_from,
@@ -19,23 +24,27 @@ from smac_racing.cli.scenario_options import (
 )
 from smac_racing.cli.stored_scenario import stored_scenario
 from smac_racing.errors import InputError
-
-if TYPE_CHECKING:
-    from smac_racing.analysis.study import Evidence
-    from smac_racing.problem import Problem
-    from smac_racing.race.protocols import Validation
+from smac_racing.execution.workers.cluster import Workers
+from smac_racing.job.calibrate import calibrate
+from smac_racing.job.plan import Plan
+from smac_racing.job.state import open_job
+from smac_racing.problem import Problem
+from smac_racing.race.protocols import Validation
+from smac_racing.report.study import study_json, study_text, write_study
+from smac_racing.store.documents import JOB
+from smac_racing.store.folder import Store
 
 log = logging.getLogger(__name__)
 
-USAGE = """%(prog)s DIR [options]
-       %(prog)s PATH... --scenario-file FILE [options]
-       %(prog)s --table FILE... --cutoff SECONDS --default ROW [options]"""
+USAGES = (
+    "DIR [options]",
+    "PATH... --scenario-file FILE [options]",
+    "--table FILE... --cutoff SECONDS --default ROW [options]",
+)
 
 
 def main(argv: list[str]) -> int:
     args = _parse(argv)
-    from smac_racing.analysis.study import check_size
-
     check_size(args.run_counts, args.resamples)
     protocols = _protocols(args)
     evidence, folder = _from_tables(args) if args.table else _from_runs(args, protocols)
@@ -45,9 +54,7 @@ def main(argv: list[str]) -> int:
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="smac-racing study", usage=USAGE, description=__doc__, allow_abbrev=False
-    )
+    parser = command_parser("study", __doc__, *USAGES)
     add = parser.add_argument
     add(
         "paths",
@@ -91,9 +98,6 @@ def _protocols(args: argparse.Namespace) -> list[Validation]:
 
 
 def _from_tables(args: argparse.Namespace) -> tuple[Evidence, Path]:
-    from smac_racing.analysis.study import check_runs
-    from smac_racing.analysis.study_tables import evidence_from_tables
-
     cutoff, objective = table_terms(args)
     if args.default is None:
         raise InputError("--table needs --default", remedy="Name the default's row")
@@ -115,14 +119,7 @@ def _from_tables(args: argparse.Namespace) -> tuple[Evidence, Path]:
 def _from_runs(
     args: argparse.Namespace, protocols: list[Validation]
 ) -> tuple[Evidence | None, Path]:
-    from smac_racing.analysis import study_runs
-    from smac_racing.analysis.study import check_runs
-    from smac_racing.execution.workers.cluster import Workers
-    from smac_racing.job.calibrate import calibrate
-    from smac_racing.job.state import open_job
-    from smac_racing.store.folder import Store
-
-    ours = [path for path in args.paths if (path / "job.json").is_file()]
+    ours = [path for path in args.paths if (path / JOB).is_file()]
     if ours and len(args.paths) > 1:
         raise InputError("a job's folder is studied by itself", ours[0], remedy="Give only that")
     scenario = stored_scenario(ours[0], args) if ours else scenario_from(args)
@@ -139,7 +136,8 @@ def _from_runs(
         return None, folder
     workers = Workers(count=1) if args.dry_run else job_options.workers_from(args, scenario)
     with open_job(job_options.task_from(scenario, workers), settings, folder, workers) as job:
-        plan = study_runs.stored_plan(job.store) if ours else calibrate(job)
+        if not (plan := Plan.read(job.store) if ours else calibrate(job)):
+            raise InputError("this job has not got past calibration", folder, remedy="Resume it")
         if not ours and (caution := _overlap(scenario.problem)):
             job.note(caution)
         completion = study_runs.Completion(job, plan, runs, protocols)
@@ -160,11 +158,6 @@ def _overlap(problem: Problem) -> str | None:
 def _study(
     evidence: Evidence, protocols: list[Validation], folder: Path, args: argparse.Namespace
 ) -> None:
-    from tqdm import tqdm
-
-    from smac_racing.analysis.study import run_study
-    from smac_racing.report.study import study_json, study_text, write_study
-
     study = run_study(
         evidence,
         protocols,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from smac_racing.job.cost_estimate import duration
+from smac_racing.formatting import duration
 from smac_racing.job.result import DEFAULT, Result
 
 SHOWN_DISQUALIFIED = 5

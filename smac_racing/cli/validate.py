@@ -8,17 +8,23 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import numpy as np
+
+from smac_racing.aclib.candidates import read_candidates
+from smac_racing.aclib.trajectory import read_trajectory
+from smac_racing.analysis import validation
+from smac_racing.analysis.trials import pairs_of
+from smac_racing.analysis.validation import Entry, Score, entries_of, incumbents_at
 from smac_racing.cli import revisit, validate_options
 from smac_racing.cli.job_options import show_plan
 from smac_racing.errors import InputError
-
-if TYPE_CHECKING:
-    from smac_racing.analysis.trials import Trials
-    from smac_racing.analysis.validation import Entry, Score
-    from smac_racing.job.state import Pair
-    from smac_racing.search import Incumbent
+from smac_racing.files import replacing, writing
+from smac_racing.formatting import write_csv
+from smac_racing.job.plan import InstanceSet
+from smac_racing.job.search_task import stored_trajectory
+from smac_racing.runs import Incumbent, Pair
+from smac_racing.store.documents import VALIDATION
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +36,6 @@ OVER_TIME = "cpu_time", "wallclock_time", "all"
 def main(argv: list[str]) -> int:
     args = validate_options.parse(argv, __doc__)
 
-    from smac_racing.store.journal import writing
-
     with revisit.visiting(args, SCOPE) as visit:
         entries = _entries(visit, args)
         scores = _validate(visit, entries, args)
@@ -41,10 +45,10 @@ def main(argv: list[str]) -> int:
             "scores": [asdict(score) for score in scores],
             "candidates": {entry.name: entry.config for entry in entries},
         }
-        visit.job.store.write("validation.json", content)
+        visit.job.store.write(VALIDATION, content)
     text = json.dumps(content, indent=1)
     print(text if args.json else _summary(scores), flush=True)
-    log.info(f"Wrote {visit.job.store.folder / 'validation.json'} and validation.csv")
+    log.info(f"Wrote {visit.job.store.folder / VALIDATION} and validation.csv")
     if args.output:
         with writing(args.output):
             args.output.parent.mkdir(parents=True, exist_ok=True)
@@ -54,14 +58,11 @@ def main(argv: list[str]) -> int:
 
 def _validate(visit: revisit.Visit, entries: list[Entry], args: argparse.Namespace) -> list[Score]:
     """Says what each set will take before it is run, and writes validation.csv."""
-    from smac_racing.analysis import validation
-    from smac_racing.formatting import write_csv
-
     job, scores, rows, plan = visit.job, [], [], []
     for trials in visit.sets:
         pairs = _pairs(visit, trials, args)
         with job.evaluator(SCOPE, trials.cutoff) as evaluator:
-            evaluator.reuse("")
+            evaluator.scheduler.reuse("")
             plan.append(f"{trials.name}: {validation.cost_estimate(evaluator, entries, pairs)}")
             if args.dry_run:
                 continue
@@ -69,29 +70,29 @@ def _validate(visit: revisit.Visit, entries: list[Entry], args: argparse.Namespa
             costs = validation.run_entries(evaluator, entries, pairs)
         scores += validation.scores(job, entries, trials, pairs, costs)
         rows += [
-            (trials.name, name, *pair, run.value, run.solved, run.seconds)
+            (trials.name, name, *pair, run.value, run.solved, run.charge)
             for name, runs in costs.items()
             for pair, run in zip(pairs, runs, strict=True)
         ]
     if args.dry_run:
         show_plan(plan, args)
     else:
-        with job.store.replacing("validation.csv") as draft:
+        with replacing(job.store.folder / "validation.csv") as draft:
             write_csv(draft, RUN_COLUMNS, rows)
     return scores
 
 
-def _pairs(visit: revisit.Visit, trials: Trials, args: argparse.Namespace) -> list[Pair]:
+def _pairs(visit: revisit.Visit, trials: InstanceSet, args: argparse.Namespace) -> list[Pair]:
     """Left to itself on a job's test set, it asks for the very runs of the verdict."""
     trials = trials._replace(instances=trials.instances[: args.num_test_instances])
     size = len(trials.instances)
     wanted = max((args.repetitions or 0) * size, args.num_validation_runs or 0)
     if not wanted and trials.name == "test" and args.num_test_instances is None:
-        wanted = len(visit.stored.plan.get("test_pairs", ()))
+        wanted = len(visit.stored.plan.test_pairs) if visit.stored.plan else 0
     wanted = min(wanted, (args.num_seeds_per_test_instance or wanted) * size)
     if wanted > size and visit.job.problem.deterministic:
         log.warning("the solver is deterministic, so each instance is run once")
-    return trials.pairs(visit.job, max(wanted, 1), visit.seed)
+    return pairs_of(visit.job, trials, max(wanted, 1), visit.seed)
 
 
 def _entries(visit: revisit.Visit, args: argparse.Namespace) -> list[Entry]:
@@ -110,8 +111,6 @@ def _entries(visit: revisit.Visit, args: argparse.Namespace) -> list[Entry]:
 
 def _standard(visit: revisit.Visit, args: argparse.Namespace) -> Iterator[Entry]:
     """What --configs asks for."""
-    from smac_racing.analysis.validation import Entry, entries_of, incumbents_at
-
     given = args.configuration or args.candidates or args.random_configurations
     which = args.configs or ("def+inc" if args.trajectory or not given else "")
     if "def" in which:
@@ -135,9 +134,6 @@ def _standard(visit: revisit.Visit, args: argparse.Namespace) -> Iterator[Entry]
 
 
 def _trajectories(visit: revisit.Visit, given: Sequence[str]) -> dict[str, list[Incumbent]]:
-    from smac_racing.aclib.trajectory import read_trajectory
-    from smac_racing.job.configure import stored_trajectory
-
     space = visit.job.problem.space
     own = {search["name"]: search for search in visit.stored.searches if search["trajectory"]}
     if not (given or own):
@@ -152,11 +148,6 @@ def _trajectories(visit: revisit.Visit, given: Sequence[str]) -> dict[str, list[
 
 
 def _given(visit: revisit.Visit, args: argparse.Namespace) -> Iterator[Entry]:
-    import numpy as np
-
-    from smac_racing.aclib.candidates import read_candidates
-    from smac_racing.analysis.validation import Entry
-
     space = visit.job.problem.space
     named = [text for text in args.configuration if text.strip().lower() != "random"]
     yield from (Entry(*visit.configuration(text)) for text in named)

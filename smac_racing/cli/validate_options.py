@@ -10,7 +10,7 @@ from pathlib import Path
 
 from smac_racing.aclib.keys import folded
 from smac_racing.cli import revisit
-from smac_racing.cli.scenario_options import normalise_flags
+from smac_racing.cli.scenario_options import command_parser, normalise_flags
 from smac_racing.errors import InputError
 from smac_racing.values import truth
 
@@ -40,12 +40,8 @@ SPELLINGS = {
 
 
 def parse(argv: Sequence[str], description: str | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="smac-racing validate",
-        usage="%(prog)s DIR [options]\n       %(prog)s --scenario-file FILE [options]",
-        description=description,
-        allow_abbrev=False,
-    )
+    usages = "DIR [options]", "--scenario-file FILE [options]"
+    parser = command_parser("validate", description, *usages)
     revisit.add_options(parser, "test")
     parser.add_argument("--output", type=Path, metavar="FILE", help="also write the JSON here")
     _add_configurations(parser)

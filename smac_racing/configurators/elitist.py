@@ -12,7 +12,8 @@ from statistics import median
 
 import numpy as np
 
-from smac_racing.race.board import Batch, Board, Floats, Indices, lowest
+from smac_racing.arrays import Floats, Indices
+from smac_racing.race.board import Batch, Board, lowest
 from smac_racing.race.staged import FriedmanRule
 
 # A newcomer may cost this much more than the median elite at stage 1, and ever less after that.

@@ -15,12 +15,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from smac_racing.arrays import Floats
 from smac_racing.configurators.elitist import ElitistRule
 from smac_racing.configurators.known_costs import KnownCosts
 from smac_racing.configurators.narrowing import sample_around
 from smac_racing.configurators.options import Options
 from smac_racing.objective import Cost
-from smac_racing.race.board import Floats
 from smac_racing.race.loop import Race
 from smac_racing.race.protocols import Validation
 from smac_racing.runs import Config
@@ -35,13 +35,13 @@ UNBUDGETED_RUNS = 10_000  # what narrowing plans for if no budget is known
 
 
 @dataclass(frozen=True)
-class Settings:
+class IteratedRaceOptions:
     newcomers: int
     elites: int
     alpha: float
 
     @classmethod
-    def read(cls, space: Space, options: Mapping[str, str]) -> Settings:
+    def read(cls, space: Space, options: Mapping[str, str]) -> IteratedRaceOptions:
         own = Options(options, "iterated-race", ("newcomers", "elites", "alpha"))
         return cls(
             newcomers=own.integer("newcomers", 10, 1, 1000),
@@ -50,7 +50,7 @@ class Settings:
         )
 
 
-class Candidate(NamedTuple):
+class Member(NamedTuple):
     key: bytes
     vector: Floats
     config: Config
@@ -60,7 +60,7 @@ class IteratedRace:
     """Iterated F-Race with elites and adaptive capping, in the manner of irace."""
 
     def prepare(self, space: Space, options: Mapping[str, str]) -> list[str]:
-        settings = Settings.read(space, options)
+        settings = IteratedRaceOptions.read(space, options)
         return [f"{settings.newcomers} newcomers a race against up to {settings.elites} elites"]
 
     def __call__(self, search: Search, /) -> None:
@@ -73,12 +73,12 @@ iterated_race = IteratedRace()
 class Iterations:
     def __init__(self, search: Search) -> None:
         self.search = search
-        self.settings = Settings.read(search.space, search.options)
+        self.settings = IteratedRaceOptions.read(search.space, search.options)
         self.rng = np.random.default_rng([search.seed, 1])
         self.costs = KnownCosts(search, MAX_PAIRS)
         self.seen = 0  # every elite has run on this many pairs
         start = search.space.encode(search.initial)
-        self.elites = [Candidate(_key(start), start, search.initial)]
+        self.elites = [Member(_key(start), start, search.initial)]
         self.tried = {_key(start)}
 
     def run(self) -> None:
@@ -97,7 +97,7 @@ class Iterations:
         runs = UNBUDGETED_RUNS if seconds == budget.runs == math.inf else budget.runs
         return min(1.0, max(search.cpu_seconds / seconds, search.runs / runs))
 
-    def newcomers(self) -> list[Candidate]:
+    def newcomers(self) -> list[Member]:
         """Untried configurations near the elites or, failing that, any that are no elites."""
         space, wanted = self.search.space, self.settings.newcomers
         parents = np.array([elite.vector for elite in self.elites])
@@ -109,9 +109,9 @@ class Iterations:
             drawn.pop(elite.key, None)
         keys = list(islice(drawn, wanted))
         self.tried.update(keys)
-        return [Candidate(key, drawn[key], space.decode(drawn[key])) for key in keys]
+        return [Member(key, drawn[key], space.decode(drawn[key])) for key in keys]
 
-    def race(self, candidates: list[Candidate]) -> None:
+    def race(self, candidates: list[Member]) -> None:
         """Race on one new pair, then the old ones shuffled, then more new ones while in doubt."""
         search, keep = self.search, self.settings.elites
         required = min(max(self.seen + 1, FIRST_PAIRS), len(self.costs.pairs))
@@ -130,8 +130,7 @@ class Iterations:
         )
         while (batch := race.ask()) is not None:
             costs = [self.cost(candidates[who], pairs[where], cap) for who, where, cap in batch]
-            values, capped, _, seconds = zip(*costs, strict=True)
-            race.tell(values, capped, seconds)
+            race.tell_costs(costs)
             # The budget may end at any run, so a leader is named once it has the evidence.
             if (stages := len(race.stages)) >= (required if self.seen else 1):
                 mean = race.board.costs[race.winner, :stages].mean()
@@ -141,7 +140,7 @@ class Iterations:
         ranking = race.board.alive[means.argsort(kind="stable")]
         self.elites = [candidates[index] for index in ranking[:keep]]
 
-    def cost(self, candidate: Candidate, pair: int, cap: float) -> Cost:
+    def cost(self, candidate: Member, pair: int, cap: float) -> Cost:
         return self.costs.cost(candidate.key, candidate.config, pair, cap)
 
 

@@ -3,31 +3,9 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
-from pathlib import Path
 
-from smac_racing import registry
 from smac_racing.errors import InputError
-from smac_racing.problem import Settings
-
-
-def with_absolute_paths(settings: Settings, bases: Sequence[Path] = ()) -> Settings:
-    """Settle the options that configurators list in `path_options`: a worker starts elsewhere.
-
-    A path leads from the first of `bases` that has it; by default, from the current folder.
-    """
-    options = dict(settings.options)
-    for name in settings.configurators if options else ():
-        with suppress(InputError):  # a broken plugin must stop only a job that runs it
-            for option in getattr(registry.configurator(name), "path_options", ()):
-                if text := options.get(option, "").strip():
-                    path = os.path.expanduser(text)  # noqa: PTH111 (pathlib raises for ~unknown)
-                    places = [(base / path).absolute() for base in bases or [Path.cwd()]]
-                    options[option] = str(next(filter(os.path.exists, places), places[0]))
-    return replace(settings, options=options)
 
 
 class Options:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from smac_racing.configurators.intensification.doubling import intensify
+from smac_racing.configurators.intensification import intensify
 from smac_racing.configurators.options import Options
 from smac_racing.model.challengers import RandomChallengers
 from smac_racing.search import Search

@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from smac_racing.runs import RunKey
+
 Answer = str | float
 """SAT, UNSAT or an optimum, which is a minimum."""
 
@@ -81,9 +83,9 @@ class AnswerChecker:
         wrong_answers = self._wrong.get(config_id)
         return min(wrong_answers.values()) if wrong_answers else None
 
-    def is_wrong(self, config_id: str, instance: str) -> bool:
-        """Whether a configuration's answer on this instance is wrong."""
-        return instance in self._wrong.get(config_id, ())
+    def is_wrong(self, run: RunKey) -> bool:
+        """Whether this configuration's answer on this instance is wrong."""
+        return run.instance in self._wrong.get(run.config_id, ())
 
     def wrong_answers(self) -> dict[str, WrongAnswer]:
         return {key: min(found.values()) for key, found in sorted(self._wrong.items()) if found}

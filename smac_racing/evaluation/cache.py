@@ -7,9 +7,8 @@ from bisect import insort
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from smac_racing.execution.workers.pool import RunRequest
 from smac_racing.objective import Objective
-from smac_racing.runs import Status
+from smac_racing.runs import RunKey, RunRequest, Status
 from smac_racing.store.journal import Record
 
 
@@ -20,9 +19,8 @@ class RunCache:
     """
 
     def __init__(self, objective: Objective) -> None:
-        # An anytime solver's quality depends on how long it was given.
-        self._needs_equal_cap = objective.name == "quality"
-        self._runs: dict[tuple[str, str, int], list[Record]] = {}
+        self._needs_equal_cap = objective.depends_on_cutoff
+        self._runs: dict[RunKey, list[Record]] = {}
 
     def __iter__(self) -> Iterator[Record]:
         return (record for records in self._runs.values() for record in records)
@@ -30,14 +28,14 @@ class RunCache:
     def add(self, records: Iterable[Record]) -> None:
         with _collector_paused():
             for record in records:
-                known = self._runs.setdefault(record[1:4], [])
+                known = self._runs.setdefault(record.key, [])
                 if not known:
                     known.append(record)
                 elif all((other.ended, other.cap) != (record.ended, record.cap) for other in known):
                     insort(known, record, key=lambda other: other.ended)
 
     def answer(self, request: RunRequest) -> Record | None:
-        for record in self._runs.get(request[:3], ()):
+        for record in self._runs.get(request.key, ()):
             if record.cap == request.cap:
                 return record
             if not self._needs_equal_cap and (request.cap < record.cap or _ran_to_its_end(record)):

@@ -7,11 +7,10 @@ import statistics
 from dataclasses import replace
 from typing import NamedTuple
 
-from smac_racing.job.calibrate import Plan
+from smac_racing.job.plan import Plan
 from smac_racing.job.split import EASY_RUNS_A_BUDGET
 from smac_racing.job.state import Job
-from smac_racing.problem import Settings
-from smac_racing.search import Budget
+from smac_racing.settings import Budget, Settings
 
 UNSTATED = Budget(runs=1000)
 # Shares of a total budget. A job that refines gives that phase what the others leave.
@@ -50,10 +49,16 @@ def allot(job: Job, plan: Plan) -> Allowance:
         validation = VALIDATION_SHARE * total if validation is None else validation
         seconds = max(seconds, total - validation - job.cpu_seconds.get("calibrate", 0.0))
     affordable = math.floor(seconds / (EASY_RUNS_A_BUDGET * _easy_run_seconds(job, plan)))
-    fewest = max(1 if refines else 2, len(settings.configurators))
-    runs = settings.runs or max(fewest, min(MOST_RUNS, affordable))
+    fewest, most = run_range(settings, refines)
+    runs = max(fewest, min(most, affordable))
     budget = replace(settings.budget, cpu_seconds=seconds / runs)
     return Allowance(runs, budget, validation, refines)
+
+
+def run_range(settings: Settings, refines: bool) -> tuple[int, int]:
+    """The fewest and the most configurator runs that share a total budget."""
+    fewest = max(1 if refines else 2, len(settings.configurators))
+    return settings.runs or fewest, settings.runs or max(fewest, MOST_RUNS)
 
 
 def _easy_run_seconds(job: Job, plan: Plan) -> float:

@@ -6,18 +6,22 @@ import logging
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 from smac_racing.errors import InputError, JobError
 from smac_racing.execution.workers.pool import failure_details
 from smac_racing.job.fingerprint import record_outputs
+from smac_racing.job.plan import Plan
 from smac_racing.job.split import ENOUGH, MOST_INTERMEDIATE, Split, shuffled, split
-from smac_racing.job.state import Job, Pair, derived_seed
-from smac_racing.problem import Problem, Settings
+from smac_racing.job.state import Job, derived_seed
+from smac_racing.problem import Problem
 from smac_racing.runs import Instance, Outcome, Status
+from smac_racing.settings import Settings
+from smac_racing.store.documents import JOURNALS, SPLIT, SplitFile
 
 log = logging.getLogger(__name__)
 
+FEWEST_TEST_RUNS = 8
 FIRST_RUNS = 4  # if they all crash, nothing else is tried
 EASY_SAMPLE = 10  # of a given easy set: its order matters to nobody
 ALWAYS_CALIBRATED = 60
@@ -31,51 +35,23 @@ NOTABLE_STARTUP_SHARE, NOTABLE_STARTUP_SECONDS = 0.1, 0.005
 TEST_HEADROOM = 10  # for a test list of unknown, greater difficulty
 
 
-@dataclass(frozen=True)
-class Plan:
-    """The sets and cutoffs of a job."""
-
-    easy: list[str]
-    intermediate: list[str]
-    test: list[str]
-    test_source: str  # "test list", "held out", "race instances" or "training instances"
-    runtimes: dict[str, float]  # the default's; the cutoff where it failed
-    cutoff: float
-    validation_cutoff: float
-    test_cutoff: float
-
-    def instances(self, name: str) -> list[str]:
-        return self.easy if name == "easy" else self.intermediate
-
-    def cutoff_on(self, name: str) -> float:
-        return self.cutoff if name == "easy" else self.validation_cutoff
-
-    def difficulty(self, pairs: Sequence[Pair]) -> list[float]:
-        """An instance that was not calibrated counts as a typical one."""
-        known = [self.runtimes[name] for name, _ in pairs if name in self.runtimes]
-        typical = statistics.median(known) if known else 0.0
-        return [self.runtimes.get(name, typical) for name, _ in pairs]
-
-
 def calibrate(job: Job) -> Plan:
     """For a whole job. The sets are stored, since a later split could put test instances to use."""
     problem = job.problem
     job.progress.begin("calibrate")
     training = shuffled(names(problem.training), derived_seed(job.seed, "sample"))
     check_default(job, training)
-    stored = job.store.read("split.json")
+    stored = job.store.read(SPLIT)
     if problem.intermediate:
         runtimes = _time(job, training[:EASY_SAMPLE], problem.cutoff)
-        cutoff = stored["cutoff"] if stored else None
-        cutoff = float(cutoff or job.settings.validation_cutoff or longest_cutoff(problem))
         pending = shuffled(names(problem.intermediate), derived_seed(job.seed, "sample"))
     else:
-        runtimes, cutoff, pending = {}, problem.cutoff, training
+        runtimes, pending = {}, training
+    cutoff = float(stored["cutoff"]) if stored else timing_cutoff(problem, job.settings)
     sample = _time(job, stored["sample"], cutoff) if stored else _sample(job, pending, cutoff)
     sets = Split(**stored["sets"]) if stored else _divide(job, sample, pending)
-    job.store.write(
-        "split.json", {"sample": list(sample), "cutoff": str(cutoff), "sets": asdict(sets)}
-    )
+    content: SplitFile = {"sample": list(sample), "cutoff": str(cutoff), "sets": asdict(sets)}
+    job.store.write(SPLIT, content)
     for reason in sets.reasons:
         job.note(reason)
     runtimes = {name: min(seconds, problem.cutoff) for name, seconds in runtimes.items()}
@@ -89,11 +65,8 @@ def calibrate_race(job: Job, selects_on: str) -> Plan:
     problem = job.problem
     job.progress.begin("calibrate")
     instances = race_instances(problem, selects_on)
-    listed, own_list = names(instances), instances is problem.intermediate
+    listed, cutoff = names(instances), timing_cutoff(problem, job.settings, selects_on)
     pending = shuffled(listed, derived_seed(job.seed, "sample"))
-    cutoff = problem.cutoff
-    if selects_on == "intermediate":
-        cutoff = job.settings.validation_cutoff or (longest_cutoff(problem) if own_list else cutoff)
     check_default(job, pending, cutoff)
     sample = _time(job, pending[:MOST_INTERMEDIATE], cutoff)
     raced = listed if selects_on == "easy" else [name for name in listed if name in sample]
@@ -130,12 +103,30 @@ def names(instances: Sequence[Instance]) -> list[str]:
 
 def longest_cutoff(problem: Problem) -> float:
     """A solution's quality depends on the cutoff, so only other objectives get a longer one."""
-    return problem.cutoff * (1 if problem.objective.name == "quality" else LONGEST_CUTOFF)
+    return problem.cutoff * (1 if problem.objective.depends_on_cutoff else LONGEST_CUTOFF)
 
 
-def derived_cutoff(problem: Problem, seconds: float) -> float:
-    """These seconds, rounded and kept between `cutoff_time` and the longest cutoff."""
-    return max(problem.cutoff, min(float(f"{seconds:.2g}"), longest_cutoff(problem)))
+def timing_cutoff(problem: Problem, settings: Settings, races_on: str | None = None) -> float:
+    """Of the list that is calibrated. `races_on` is for candidates that are given."""
+    if races_on == "easy" or not (problem.intermediate or races_on):
+        return problem.cutoff
+    longest = longest_cutoff(problem) if problem.intermediate else problem.cutoff
+    return float(settings.validation_cutoff or longest)
+
+
+def cutoffs(
+    problem: Problem, settings: Settings, slowest_intermediate: float, slowest_held_out: float
+) -> tuple[float, float]:
+    """For the race and for the test, given the default's runtimes."""
+
+    def derived(seconds: float) -> float:
+        return max(problem.cutoff, min(float(f"{seconds:.2g}"), longest_cutoff(problem)))
+
+    validation = settings.validation_cutoff or derived(VALIDATION_HEADROOM * slowest_intermediate)
+    needed = VALIDATION_HEADROOM * slowest_held_out
+    if problem.test:
+        needed = TEST_HEADROOM * slowest_intermediate if problem.intermediate else 0.0
+    return validation, settings.test_cutoff or max(validation, derived(needed))
 
 
 def sample_limits(problem: Problem, settings: Settings) -> tuple[int, int, float]:
@@ -166,7 +157,7 @@ def check_default(job: Job, order: Sequence[str], cutoff: float | None = None) -
         timed_out = outcome.status is Status.TIMEOUT or outcome.runtime >= cutoff
         if timed_out or job.problem.objective.cost(outcome, cutoff, cutoff).solved:
             return
-    job.store.discard("journals/calibrate")  # or they would be replayed once the cause is mended
+    job.store.discard(f"{JOURNALS}/calibrate")  # or they would be replayed once the cause is mended
     (instance, seed), outcome = pairs[0], outcomes[0]
     wrong_answer = job.answers.wrong_answer(requests[0].config_id)
     why = wrong_answer.reason if wrong_answer else outcome.status.value
@@ -205,12 +196,9 @@ def _time(job: Job, order: Sequence[str], cutoff: float) -> dict[str, float]:
         costs = evaluator.costs(
             [evaluator.request(job.problem.space.default, *pair) for pair in pairs]
         )
-    objective = job.problem.objective
-    failure = objective.failure(cutoff)
+    failure = job.problem.objective.failure(cutoff)
     return {
-        name: cost.seconds - objective.startup_seconds
-        if cost.solved or cost.value != failure
-        else math.inf
+        name: cost.runtime if cost.solved or cost.value != failure else math.inf
         for name, cost in zip(order, costs, strict=True)
     }
 
@@ -259,20 +247,12 @@ def _divide(job: Job, sample: dict[str, float], listed: Sequence[str]) -> Split:
 
 
 def _plan(job: Job, sets: Split, runtimes: dict[str, float], source: str) -> Plan:
-    problem, settings = job.problem, job.settings
-
-    def derived(instances: Sequence[str], headroom: float) -> float:
-        slowest = max((runtimes.get(name, 0.0) for name in instances), default=0.0)
-        return derived_cutoff(problem, headroom * slowest)
-
-    validation_cutoff = settings.validation_cutoff or derived(
-        sets.intermediate, VALIDATION_HEADROOM
+    problem = job.problem
+    slowest = (
+        max((runtimes.get(name, 0.0) for name in instances), default=0.0)
+        for instances in (sets.intermediate, sets.held_out)
     )
-    if not problem.test:
-        test, needed = sets.held_out, derived(sets.held_out, VALIDATION_HEADROOM)
-    else:
-        test, source = names(problem.test), "test list"
-        needed = derived(sets.intermediate, TEST_HEADROOM) if problem.intermediate else 0.0
-    test_cutoff = settings.test_cutoff or max(validation_cutoff, needed, problem.cutoff)
-    cutoffs = problem.cutoff, validation_cutoff, test_cutoff
-    return Plan(sets.easy, sets.intermediate, test, source, runtimes, *cutoffs)
+    limits = problem.cutoff, *cutoffs(problem, job.settings, *slowest)
+    test, source = (names(problem.test), "test list") if problem.test else (sets.held_out, source)
+    pairs = job.pairs("test", test, FEWEST_TEST_RUNS)
+    return Plan(sets.easy, sets.intermediate, test, source, runtimes, *limits, pairs)

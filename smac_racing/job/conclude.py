@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from smac_racing.aclib.solver import Solver
-from smac_racing.execution.targets.command import CommandTarget
+from smac_racing.evaluation.selection import Candidate, Selection
 from smac_racing.execution.targets.timing import Tally
-from smac_racing.job.calibrate import Plan
-from smac_racing.job.configure import Candidate, SearchResult
-from smac_racing.job.export import write_result, write_tables
+from smac_racing.files import replacing
+from smac_racing.formatting import write_csv
+from smac_racing.job.configure import SearchResult
+from smac_racing.job.plan import Plan
 from smac_racing.job.refine import Refinement
 from smac_racing.job.result import DEFAULT, Result, recommend
-from smac_racing.job.select import Selection
 from smac_racing.job.state import Job
 from smac_racing.job.verdict import Comparison
+from smac_racing.runs import Outcome
+from smac_racing.store.documents import CONFIGURATION_TABLE, RUN_TABLE
+from smac_racing.store.folder import Store
+from smac_racing.store.journal import OUTCOME_FIELDS
 
 PHASES = "calibrate", "configure", "select", "test"
+RUN_COLUMNS = "phase", "search", "candidate", "configuration", "instance", "seed", "cap"
 
 
 def conclude(
@@ -34,15 +38,12 @@ def conclude(
     winner = selection.winner or default
     listed = list(candidates) if selection.winner else [*candidates, default]
     disqualified = _disqualified(job, [default, *candidates], plan.test_cutoff)
-    wrong = (
-        job.answers.wrong_answer(winner.id) is not None,
-        job.answers.wrong_answer(default.id) is not None,
-    )
+    wrong = winner.id in job.answers.wrong_answers(), default.id in job.answers.wrong_answers()
     _note_disputes(job)
     phases = (*PHASES[:2], "refine", *PHASES[2:]) if refinement else PHASES
-    solver, names = _solver(job), {each.id: each.name for each in [default, *listed]}
-    tally = Tally(wall_time=bool(solver and solver.wall_time))
-    write_tables(job.store, names, job.problem.space.names, tally.add)
+    command, names = job.task.command, {each.id: each.name for each in [default, *listed]}
+    tally = Tally(wall_time=bool(command and command.solver.wall_time))
+    _write_tables(job.store, names, job.problem.space.names, tally.add)
     own_seconds = sum(each.own_cpu_seconds for each in (*searches, refinement) if each)
     result = Result(
         validation=validation,
@@ -65,26 +66,22 @@ def conclude(
         notes=job.notes,
         measured=_measured(job, tally, own_seconds),
     )
-    write_result(job.store, result)
+    result.write(job.store)
     job.progress.begin("finished", searches=[search.spec.file for search in searches], done=1.0)
     return result
 
 
 def _disqualified(job: Job, named: Sequence[Candidate], cutoff: float) -> dict[str, dict[str, Any]]:
     """By name, or by id for a configuration that never became a candidate."""
-    wrong_answers = job.answers.wrong_answers()
-    if not wrong_answers:
+    if not (wrong := job.answers.wrong_answers()):
         return {}
-    configs = {key: config for key, config in job.store.each_config() if key in wrong_answers}
+    configs = {key: config for key, config in job.store.each_config() if key in wrong}
     names = {each.id: each.name for each in named}
+    line = job.task.command_line
     return {
-        names.get(key, key): wrong_answer._asdict()
-        | {
-            "command": job.task.command_line(
-                configs[key], wrong_answer.instance, wrong_answer.seed, cutoff
-            )
-        }
-        for key, wrong_answer in wrong_answers.items()
+        names.get(key, key): why._asdict() | {"command": line(configs[key], name, seed, cutoff)}
+        for key, why in wrong.items()
+        for name, seed, _ in [why]
     }
 
 
@@ -97,13 +94,8 @@ def _note_disputes(job: Job) -> None:
         )
 
 
-def _solver(job: Job) -> Solver | None:
-    target = job.task.target
-    return target.solver if isinstance(target, CommandTarget) else None
-
-
 def _measured(job: Job, tally: Tally, own_seconds: float) -> dict[str, Any]:
-    timed_by_wrapper = _solver(job) and job.problem.objective.name == "runtime"
+    timed_by_wrapper = job.task.command and job.problem.objective.is_time
     return {
         "configurator_seconds": own_seconds,
         "wasted_seconds": job.wasted_seconds,
@@ -112,3 +104,26 @@ def _measured(job: Job, tally: Tally, own_seconds: float) -> dict[str, Any]:
         "crashes": tally.crashes,
         "timing_doubt": tally.doubt() if timed_by_wrapper else None,
     }
+
+
+def _write_tables(
+    store: Store,
+    names: Mapping[str, str],
+    parameters: Sequence[str],
+    on_run: Callable[[Outcome], None],
+) -> None:
+    """runs.csv and configurations.csv. `names` is by id; `on_run` saves reading all runs again."""
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        for scope, config, instance, seed, cap, outcome, *where in store.records():
+            on_run(outcome)
+            phase, _, search = scope.partition("/")
+            ending = (getattr(outcome, name) for name in OUTCOME_FIELDS)
+            yield phase, search, names.get(config), config, instance, seed, cap, *ending, *where
+
+    with replacing(store.folder / RUN_TABLE) as draft:
+        write_csv(draft, [*RUN_COLUMNS, *OUTCOME_FIELDS, "host", "ended", "early"], rows())
+    configs = store.each_config()
+    table = ([key, names.get(key), *map(config.get, parameters)] for key, config in configs)
+    with replacing(store.folder / CONFIGURATION_TABLE) as draft:
+        write_csv(draft, ["configuration", "candidate", *parameters], table)

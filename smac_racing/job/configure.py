@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import logging
-import math
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any
 
+from smac_racing.evaluation.evaluator import Adjustment
+from smac_racing.evaluation.selection import Candidate
 from smac_racing.execution.workers.pool import Slot
-from smac_racing.job.calibrate import Plan
-from smac_racing.job.fingerprint import restored
-from smac_racing.job.search_task import SearchSpec, run_search
+from smac_racing.job.plan import InstanceSet
+from smac_racing.job.search_task import SearchSpec, run_search, stored_trajectory
 from smac_racing.job.state import Job, adopt_answers, derived_seed
-from smac_racing.runs import Config
-from smac_racing.search import Budget, Incumbent
-from smac_racing.space import Space
-from smac_racing.store.journal import config_id
+from smac_racing.runs import Incumbent, config_id
+from smac_racing.settings import Budget
+from smac_racing.store.documents import SearchFile
 
 log = logging.getLogger(__name__)
 
@@ -36,35 +34,32 @@ class SearchResult:
     own_cpu_seconds: float
 
 
-@dataclass
-class Candidate:
-    name: str
-    config: Config
-    origins: list[dict[str, Any]] = field(default_factory=list)
-
-    @property
-    def id(self) -> str:
-        return config_id(self.config)
-
-
 def search_specs(
-    job: Job, plan: Plan, trains_on: str, runs: int, budget: Budget
+    job: Job,
+    trains_on: InstanceSet,
+    runs: int,
+    budget: Budget,
+    *,
+    label: str = "",
+    adjust: Adjustment | None = None,
 ) -> list[SearchSpec]:
-    """The configurators take turns. A run's seed does not depend on how many there are."""
-    configurators = job.settings.configurators
-    instances = plan.intermediate if trains_on == "intermediate" else plan.easy
-    reports = job.answers.reports()
+    """The configurators take turns. A run's seed does not depend on how many there are.
+
+    Searches on other instances or under other costs than a job's first ones need their own `label`.
+    """
+    configurators, reports = job.settings.configurators, job.answers.reports()
     return [
         SearchSpec(
-            name=f"{configurator}-{number}",
+            name=f"{label and label + '-'}{configurator}-{number}",
             configurator=configurator,
-            trains_on=trains_on,
-            instances=instances,
-            cutoff=plan.validation_cutoff if trains_on == "intermediate" else plan.cutoff,
-            seed=derived_seed(job.seed, "configure", number),
+            trains_on=trains_on.name,
+            instances=trains_on.instances,
+            cutoff=trains_on.cutoff,
+            seed=derived_seed(job.seed, f"configure{label}", number),
             budget=budget,
             options=dict(job.settings.options),
             reports=reports,
+            adjust=adjust,
         )
         for number in range(1, runs + 1)
         for configurator in [configurators[(number - 1) % len(configurators)]]
@@ -72,7 +67,7 @@ def search_specs(
 
 
 def configure(job: Job, wanted: Sequence[SearchSpec]) -> list[SearchResult]:
-    """Carry out the orders in parallel. A finished run is read from the store, never replayed."""
+    """Search in parallel. A finished run is read from the store, never replayed."""
     stored = {spec.name: job.store.read(spec.file) for spec in wanted}
     done = sum(content["done"] for content in stored.values() if content) / len(wanted)
     job.progress.begin("configure", searches=[spec.file for spec in wanted], done=done)
@@ -88,14 +83,17 @@ def configure(job: Job, wanted: Sequence[SearchSpec]) -> list[SearchResult]:
         for slot in job.pool.idle() if waiting else ():
             if spec := _next_for(slot, waiting, homes, job):
                 running[job.pool.start(slot, run_search, spec)] = spec
-        for task, content, lost in job.pool.wait():
-            spec = running.pop(task)
+        for number, content, lost in job.pool.wait():
+            spec = running.pop(number)
             if lost:
                 waiting.appendleft(spec)
             else:
                 finished[spec.name] = content
                 log.info(_finish_line(content))
     searches = [_accept(job, spec, finished[spec.name]) for spec in wanted]
+    # A run that has gone on from a checkpoint is charged once.
+    job.search_seconds |= {search.spec.scope: search.cpu_seconds for search in searches}
+    job.cpu_seconds["configure"] = sum(job.search_seconds.values())
     consulted = {name for content in finished.values() for name in content["unsettled"]}
     _consult_default(job, sorted(job.answers.unsettled - consulted), wanted[0].cutoff)
     return searches
@@ -131,21 +129,10 @@ def gather_candidates(job: Job, searches: Sequence[SearchResult], earlier: bool)
     return list(found.values())
 
 
-def stored_trajectory(space: Space, content: dict[str, Any]) -> list[Incumbent]:
-    """The incumbents in a configurator run's file."""
-    return [
-        Incumbent(**step)._replace(
-            config=restored(space, step["config"]),
-            cost=math.inf if step["cost"] is None else step["cost"],
-        )
-        for step in content["trajectory"]
-    ]
-
-
 def _next_for(
     slot: Slot, waiting: deque[SearchSpec], homes: dict[str, str], job: Job
 ) -> SearchSpec | None:
-    """Take the first order that may run in this slot."""
+    """Take the first search that may run in this slot."""
     for spec in waiting:
         home = homes.get(spec.name, slot.speed_class)
         if home != slot.speed_class:
@@ -160,7 +147,7 @@ def _next_for(
     return None
 
 
-def _accept(job: Job, spec: SearchSpec, content: dict[str, Any]) -> SearchResult:
+def _accept(job: Job, spec: SearchSpec, content: SearchFile) -> SearchResult:
     adopt_answers(job.answers, content)
     spent = content["runs"], content["cpu_seconds"], content["own_cpu_seconds"]
     return SearchResult(spec, stored_trajectory(job.problem.space, content), *spent)
@@ -174,7 +161,7 @@ def _consult_default(job: Job, disputed: Sequence[str], cutoff: float) -> None:
             evaluator.costs([evaluator.request(job.problem.space.default, *pair) for pair in pairs])
 
 
-def _finish_line(content: dict[str, Any]) -> str:
+def _finish_line(content: SearchFile) -> str:
     return (
         f"{content['name']} finished: {content['runs']} target runs, "
         f"{content['cpu_seconds']:.4g} s, {len(content['trajectory'])} incumbents"

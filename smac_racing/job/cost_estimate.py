@@ -7,59 +7,25 @@ import statistics
 from dataclasses import dataclass
 
 from smac_racing import registry
-from smac_racing.errors import InputError
+from smac_racing.formatting import duration
 from smac_racing.job import calibrate
-from smac_racing.job.budgets import MOST_RUNS, Allowance, with_a_limit
-from smac_racing.job.calibrate import Plan
+from smac_racing.job.budgets import Allowance, run_range, with_a_limit
+from smac_racing.job.calibrate import FEWEST_TEST_RUNS
+from smac_racing.job.checks import check_settings
 from smac_racing.job.configure import ENOUGH_CANDIDATES
+from smac_racing.job.plan import Plan
 from smac_racing.job.select import FEWEST_STAGES
 from smac_racing.job.split import HELD_OUT_SHARE, MOST_INTERMEDIATE
-from smac_racing.problem import DEFAULT_VALIDATION, Problem, Settings
+from smac_racing.job.state import most_pairs
+from smac_racing.problem import Problem
 from smac_racing.race.protocols import Validation
-from smac_racing.search import Budget
-
-SMAC2_VALIDATIONS = ("true", "false")
-FEWEST_TEST_RUNS = 8
+from smac_racing.settings import DEFAULT_VALIDATION, SMAC2_VALIDATIONS, Budget, Settings
 
 Work = tuple[int, float]
 """A number of pieces of work, and the most seconds that one takes."""
 
 
-def duration(seconds: float) -> str:
-    if math.isinf(seconds):
-        return "no limit"
-    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:,.1f} {unit}"
-    return f"{seconds:.3g} s"
-
-
-def check_settings(problem: Problem, settings: Settings) -> list[str]:
-    """Refuse what would end a whole job later. Returns what the configurators have to say."""
-    if not problem.training:
-        raise InputError("there are no training instances", remedy="Name some with instance_file")
-    if settings.runs and settings.runs < len(settings.configurators):
-        count = len(settings.configurators)
-        raise InputError(f"{count} configurators need at least {count} runs, not {settings.runs}")
-    if settings.refine and not problem.objective.cappable:
-        raise InputError("refine needs the objective runtime", remedy="Leave it out")
-    if settings.refine and settings.validation in SMAC2_VALIDATIONS:
-        raise InputError(f"refine needs a race, and --validation {settings.validation} has none")
-    for option in settings.options:
-        owner = option.partition(".")[0]
-        if not any(owner in (name, name.partition("-")[0]) for name in settings.configurators):
-            remedy = f"Options look like {settings.configurators[0]}.NAME=VALUE"
-            raise InputError(f"the option {option} is for no chosen configurator", remedy=remedy)
-    lines: list[str] = []
-    for name in settings.configurators:
-        if prepare := getattr(registry.configurator(name), "prepare", None):
-            lines += prepare(problem.space, settings.options)
-    return lines
-
-
-def cost_estimate(
-    problem: Problem, settings: Settings, slots: int, candidates: int = 0
-) -> list[str]:
+def describe(problem: Problem, settings: Settings, slots: int, candidates: int = 0) -> list[str]:
     """Describe a whole job, or a race of `candidates`. Raises InputError for bad settings."""
     name = settings.validation or DEFAULT_VALIDATION
     validation = None if name in SMAC2_VALIDATIONS else registry.validation(name)
@@ -84,15 +50,12 @@ def cost_estimate(
 def calibrated(plan: Plan, allowance: Allowance | None = None) -> list[str]:
     """The sets and cutoffs once calibration has fixed them."""
     lines = []
-    for label, names, cutoff in (
-        ("Easy", plan.easy, plan.cutoff),
-        ("Intermediate", plan.intermediate, plan.validation_cutoff),
-        ("Test", plan.test, plan.test_cutoff),
-    ):
+    for label, names, cutoff in plan.sets.values():
         timed = [plan.runtimes[name] for name in names if name in plan.runtimes]
         median = f", default's median {duration(statistics.median(timed))}" if timed else ""
         if names:
-            lines.append(f"{label}: {len(names)} instances, cutoff {duration(cutoff)}{median}")
+            count = f"{label.title()}: {len(names)} instances"
+            lines.append(f"{count}, cutoff {duration(cutoff)}{median}")
     if allowance:
         lines.append(f"Configurator runs: {allowance.runs}, each {_budget_text(allowance.budget)}")
     return lines
@@ -107,9 +70,9 @@ def _cutoffs_line(ceiling: _Ceiling) -> str:
 
     parts = [f"training {duration(cutoff)}"]
     if ceiling.validation:
-        parts.append(f"validation {text(settings.validation_cutoff, ceiling.validation_cutoff)}")
+        parts.append(f"validation {text(settings.validation_cutoff, ceiling.cutoffs[0])}")
     if settings.validation != "false":
-        parts.append(f"test {text(settings.test_cutoff, ceiling.test_cutoff)}")
+        parts.append(f"test {text(settings.test_cutoff, ceiling.cutoffs[1])}")
     return f"Cutoffs: {'; '.join(parts)}"
 
 
@@ -167,29 +130,16 @@ class _Ceiling:
         return [*self._calibrate(), *self._configure(), *self._select(), self._test()]
 
     @property
-    def validation_cutoff(self) -> float:
-        return self.settings.validation_cutoff or self._longest_derived
-
-    @property
-    def test_cutoff(self) -> float:
-        return self.settings.test_cutoff or max(self.validation_cutoff, self._longest_derived)
-
-    @property
-    def _longest_derived(self) -> float:
-        problem = self.problem
-        if self.validation is None:
-            return problem.cutoff
-        if problem.intermediate:
-            return calibrate.longest_cutoff(problem)
-        return calibrate.derived_cutoff(problem, calibrate.VALIDATION_HEADROOM * self._timed_at)
+    def cutoffs(self) -> tuple[float, float]:
+        """The race's and the test's, if the default were as slow as calibration can tell."""
+        slowest = math.inf if self.problem.intermediate else self._timed_at
+        slowest = slowest if self.validation else 0.0
+        return calibrate.cutoffs(self.problem, self.settings, slowest, slowest)
 
     @property
     def _timed_at(self) -> float:
-        """The cutoff of the list that is calibrated."""
-        problem, stated = self.problem, self.settings.validation_cutoff
-        if problem.intermediate:
-            return stated or calibrate.longest_cutoff(problem)
-        return max(problem.cutoff, stated) if stated and self.candidates else problem.cutoff
+        races_on = self.validation.selects_on if self.validation and self.candidates else None
+        return calibrate.timing_cutoff(self.problem, self.settings, races_on)
 
     @property
     def _listed(self) -> int:
@@ -206,7 +156,7 @@ class _Ceiling:
         if self.validation is None:
             return [(calibrate.FIRST_RUNS, problem.cutoff)]
         if self.candidates:
-            return [(min(self._listed, MOST_INTERMEDIATE), max(cutoff, problem.cutoff))]
+            return [(min(self._listed, MOST_INTERMEDIATE), cutoff)]
         least, most, seconds = calibrate.sample_limits(problem, self.settings)
         affordable = seconds / cutoff if cutoff < math.inf else most
         count = math.ceil(min(self._listed, most, max(least, affordable + calibrate.ROUND)))
@@ -219,10 +169,10 @@ class _Ceiling:
             return []
         settings, budget, validation = self.settings, self.settings.budget, self.validation
         on_intermediate = validation is not None and validation.trains_on == "intermediate"
-        cutoff = self.validation_cutoff if on_intermediate else self.problem.cutoff
+        cutoff = self.cutoffs[0] if on_intermediate else self.problem.cutoff
         if settings.total_budget is not None:  # the job chooses the runs
-            fewest = settings.runs or (1 if settings.refines(self.problem.objective) else 2)
-            fewest, most = (fewest, settings.runs or MOST_RUNS) if validation else (1, 1)
+            refines = settings.refines(self.problem.objective)
+            fewest, most = run_range(settings, refines) if validation else (1, 1)
             return [(fewest, settings.total_budget / fewest), (most, cutoff)]
         seconds = min(budget.cpu_seconds, budget.wall_seconds) + cutoff
         seconds = min(seconds, budget.runs * cutoff)
@@ -232,13 +182,13 @@ class _Ceiling:
         problem, limit, validation = self.problem, self.settings.validation_budget, self.validation
         if validation is None:
             return []
-        stages, cutoff = min(self._listed, MOST_INTERMEDIATE), self.validation_cutoff
+        stages, cutoff = min(self._listed, MOST_INTERMEDIATE), self.cutoffs[0]
         if validation.selects_on == "easy":
             stages, cutoff = len(problem.training) or self._listed, problem.cutoff
         if limit is None and self.settings.total_budget is not None and not self.candidates:
             limit = 0.0  # it is part of the total
         if not self.candidates:
-            stages = self._repeated(stages, FEWEST_STAGES)
+            stages = most_pairs(problem, stages, FEWEST_STAGES)
         rivals = self.candidates or max(self.runs, ENOUGH_CANDIDATES)
         count = math.ceil(rivals * stages * validation.most_cutoffs)
         if limit is None or count * cutoff < limit:
@@ -251,10 +201,4 @@ class _Ceiling:
         tested = len(problem.test) or math.ceil(share * self._listed)
         seeds = 0 if problem.deterministic else sum(len(each.seeds[1:]) for each in problem.test)
         rivals = 0 if self.settings.validation == "false" else 2 + bool(problem.initial)
-        return rivals * (self._repeated(tested, FEWEST_TEST_RUNS) + seeds), self.test_cutoff
-
-    def _repeated(self, instances: int, at_least: int) -> int:
-        """The most runs that up to so many instances make once seeds are repeated."""
-        if self.problem.deterministic:
-            return instances
-        return max(instances, at_least - 1 + min(instances, at_least - 1))
+        return rivals * (most_pairs(problem, tested, FEWEST_TEST_RUNS) + seeds), self.cutoffs[1]

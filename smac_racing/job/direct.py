@@ -5,54 +5,46 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from smac_racing.aclib.table import Table
 from smac_racing.errors import InputError, JobError
 from smac_racing.evaluation.evaluator import Evaluator
-from smac_racing.execution.workers.pool import InlinePool, Pool, RunContext
+from smac_racing.evaluation.selection import race_candidates
+from smac_racing.execution.workers.pool import InlinePool, RunContext
 from smac_racing.job.conclude import PHASES
 from smac_racing.job.result import DEFAULT, NOT_THE_DEFAULT, Result, recommend
 from smac_racing.job.run import merged, race_validation
-from smac_racing.job.select import Selector
 from smac_racing.job.state import derived_seed
 from smac_racing.job.verdict import compare
 from smac_racing.objective import Objective
-from smac_racing.problem import Settings
 from smac_racing.runs import Config, Outcome, Status
+from smac_racing.settings import Settings
 
 
 def race_directly(
     configs: Mapping[str, Config],
     difficulty: Mapping[str, float],
-    pool: Pool,
-    *,
-    cutoff: float,
-    objective: Objective,
+    evaluator: Evaluator,
     settings: Settings,
 ) -> Result:
     validation, seed = race_validation(settings), settings.seed or 0
     candidates = merged(configs)
     if not difficulty:
         raise InputError("a race needs at least one instance")
-    with Evaluator(pool, "select", objective=objective, cutoff=cutoff) as evaluator:
-        selection = Selector(
-            evaluator=evaluator,
-            validation=validation,
-            pairs=[(name, derived_seed(seed, "select", name, 0)) for name in difficulty],
-            difficulty=list(difficulty.values()),
-            seed=seed,
-            alpha=settings.alpha,
-            budget_seconds=settings.validation_budget,
-        ).select(candidates)
+    pairs = [(name, derived_seed(seed, "select", name, 0)) for name in difficulty]
+    race = validation, pairs, list(difficulty.values())
+    terms: dict[str, Any] = {"alpha": settings.alpha, "budget_seconds": settings.validation_budget}
+    selection = race_candidates(evaluator, candidates, *race, seed=seed, **terms)
     if selection.winner is None:
         raise JobError(selection.stopped)
     wrong_answers = {each.name: evaluator.answers.wrong_answer(each.id) for each in candidates}
     return Result(
         validation=validation.name,
         seed=seed,
-        objective=objective.name,
+        objective=evaluator.objective.name,
         winner=selection.winner.name,
         recommended=selection.winner.name,
         stopped=selection.stopped,
@@ -98,10 +90,8 @@ def race_table(
     result = race_directly(
         {name: {"row": row} for row, name in names.items()},
         dict(zip(instances, order.tolist(), strict=True)),
-        InlinePool(RunContext(target)),
-        cutoff=cutoff,
-        objective=objective,
-        settings=settings,
+        Evaluator(InlinePool(RunContext(target)), "select", objective=objective, cutoff=cutoff),
+        settings,
     )
     if default is None:
         return result

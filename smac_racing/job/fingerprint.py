@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import math
 import platform
 import time
 from collections.abc import Mapping
@@ -14,12 +13,14 @@ from typing import Any
 import numpy as np
 
 from smac_racing.errors import InputError
+from smac_racing.files import replacing
 from smac_racing.job.task import TuningTask
-from smac_racing.problem import Problem, Settings
-from smac_racing.runs import Config, config_key
+from smac_racing.problem import Features
+from smac_racing.runs import Config, config_key, digest
+from smac_racing.settings import Settings
 from smac_racing.space import Space
-from smac_racing.store.folder import FORMAT, Store
-from smac_racing.store.journal import digest
+from smac_racing.store.documents import FEATURES, FORMAT, JOB, JobFile, finite_or_none
+from smac_racing.store.folder import Store
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +55,7 @@ def fingerprints(task: TuningTask, seed: int) -> dict[str, Any]:
     }
 
 
-def stored_job(store: Store) -> Any:
+def stored_job(store: Store) -> JobFile | None:
     """The job that the folder holds. One without a single run binds the folder to nothing."""
     job = store.job()
     return job if job is not None and next(store.records(), None) is not None else None
@@ -63,17 +64,19 @@ def stored_job(store: Store) -> Any:
 def resumed(task: TuningTask, settings: Settings, store: Store, kind: str | None) -> Settings:
     """The settings with the folder's own seed and runs. Refuses any other job's folder."""
     store.refuse_foreign_files()
-    stored = stored_job(store) or {}
-    seed = stored.get("seed", 0) if settings.seed is None else settings.seed
+    started, stored = store.job(), stored_job(store)
+    seed = settings.seed if settings.seed is not None else stored["seed"] if stored else 0
     if stored:
         _refuse_changes(store, stored, fingerprints(task, seed), kind)
         if settings.refine is None and not stored.get("may_refine"):  # begun by version 0.1
             settings = replace(settings, refine=False)
-    return replace(settings, seed=seed, runs=settings.runs or (store.job() or {}).get("runs"))
+    return replace(
+        settings, seed=seed, runs=settings.runs or (started["runs"] if started else None)
+    )
 
 
 def _refuse_changes(
-    store: Store, stored: Mapping[str, Any], now: Mapping[str, Any], kind: str | None
+    store: Store, stored: JobFile, now: Mapping[str, Any], kind: str | None
 ) -> None:
     if kind and stored["kind"] not in (None, kind):
         cause = f"this folder holds a job of `{stored['kind']}`, not of `{kind}`"
@@ -91,39 +94,47 @@ def _refuse_changes(
 def record_outputs(store: Store, task: TuningTask) -> None:
     """A file that the command names and the first runs write to must not prevent resuming."""
     job = store.job()
-    if job.get("outputs") is None:
-        outputs = task.written_files()
-        store.write("job.json", job | {"outputs": outputs})
+    if job and job.get("outputs") is None:
+        outputs = job["outputs"] = task.written_files()
+        store.write(JOB, job)
         for label in outputs:
             log.warning(f"{label} changed during the first runs, so it is no input of this job")
 
 
-def record_job(store: Store, task: TuningTask, **facts: Any) -> None:
+def record_job(store: Store, task: TuningTask, settings: Settings, kind: str | None) -> None:
     """Write job.json, from which a report can be made without the scenario."""
-    problem = task.problem
-    store.write(
-        "job.json",
-        {
-            "format": FORMAT,
-            "started": time.time(),
-            **facts,
-            "origin": task.origin,
-            "objective": {k: finite_or_none(v) for k, v in asdict(problem.objective).items()},
-            "cutoff": finite_or_none(problem.cutoff),
-            "deterministic": problem.deterministic,
-            "space": problem.space.to_json(),
-            "default": problem.space.default,
-            "initial": problem.initial,
-            "versions": {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
-            "machine": {"host": platform.node(), "system": platform.platform()},
-        },
-    )
-    _record_features(store, problem)
+    problem, seed, stored = task.problem, settings.seed or 0, stored_job(store)
+    content: JobFile = {
+        "format": FORMAT,
+        "started": time.time(),
+        "kind": kind,
+        "seed": seed,
+        "runs": settings.runs,
+        "may_refine": stored.get("may_refine", False) if stored else True,
+        "inputs": stored["inputs"] if stored else fingerprints(task, seed),
+        "outputs": stored.get("outputs") if stored else None,
+        "origin": dict(task.origin),
+        "objective": {k: finite_or_none(v) for k, v in asdict(problem.objective).items()},
+        "cutoff": finite_or_none(problem.cutoff),
+        "deterministic": problem.deterministic,
+        "space": problem.space.to_json(),
+        "default": problem.space.default,
+        "initial": problem.initial,
+        "versions": {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
+        "machine": {"host": platform.node(), "system": platform.platform()},
+    }
+    store.write(JOB, content)
+    if (features := problem.features) and not (store.folder / FEATURES).exists():
+        with replacing(store.folder / FEATURES) as draft:
+            np.savez(draft, **vars(features))
 
 
-def finite_or_none(value: Any) -> Any:
-    """JSON has no infinity, so no limit is null."""
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def stored_features(store: Store) -> Features | None:
+    if not (store.folder / FEATURES).exists():
+        return None
+    with np.load(store.folder / FEATURES) as arrays:
+        names, instances = (tuple(arrays[key].tolist()) for key in ("names", "instances"))
+        return Features(names, instances, arrays["values"])
 
 
 def restored(space: Space, values: Config) -> dict[str, Any]:
@@ -134,11 +145,3 @@ def restored(space: Space, values: Config) -> dict[str, Any]:
             stored = config_key({name: value})
             config[name] = next(each for each in choices if config_key({name: each}) == stored)
     return config
-
-
-def _record_features(store: Store, problem: Problem) -> None:
-    if (features := problem.features) and not (store.folder / "features.npz").exists():
-        with store.replacing("features.npz") as draft:
-            np.savez(
-                draft, names=features.names, instances=features.instances, values=features.values
-            )

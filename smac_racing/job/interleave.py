@@ -8,8 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from smac_racing.job.calibrate import Plan
-from smac_racing.job.configure import Candidate, SearchResult, configure
+from smac_racing.evaluation.selection import Candidate
+from smac_racing.job.configure import SearchResult, configure
+from smac_racing.job.plan import Plan
 from smac_racing.job.search_task import SearchSpec
 from smac_racing.job.select import preliminary_race
 from smac_racing.job.state import Job

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass
-from typing import Any
+from typing import Unpack
 
+from smac_racing.store.documents import STATUS, Document, SearchFile, StageEntry, StatusFile
 from smac_racing.store.folder import Store
 
 WRITE_SECONDS = 1.0
@@ -16,20 +17,20 @@ class Progress:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._status: dict[str, Any] = {}
+        self._status: StatusFile = {}
         self._written = 0.0
 
-    def begin(self, phase: str, **facts: Any) -> None:
+    def begin(self, phase: str, /, **facts: Unpack[StatusFile]) -> None:
         self._status |= {"phase": phase, "began": time.time(), "done": 0.0, **facts}
         self._write()
 
-    def advance(self, done: float, **facts: Any) -> None:
+    def advance(self, done: float, /, **facts: Unpack[StatusFile]) -> None:
         self._status |= {"done": done, **facts}
         if time.monotonic() - self._written > WRITE_SECONDS:
             self._write()
 
     def _write(self) -> None:
-        self._store.write("status.json", self._status | {"updated": time.time()})
+        self._store.write(STATUS, self._status | {"updated": time.time()})
         self._written = time.monotonic()
 
 
@@ -40,18 +41,18 @@ class Snapshot:
     updated: float
     done: float  # share of the phase
     seconds_left: float | None  # in the phase; for a race, if nobody else is dropped
-    searches: list[dict[str, Any]]  # the files of those that have started
-    stages: list[dict[str, Any]]
+    searches: list[SearchFile]  # the files of those that have started
+    stages: list[StageEntry]
 
 
-def searches_of(store: Store) -> list[dict[str, Any]]:
+def searches_of(store: Store) -> list[SearchFile]:
     """The files of the latest job's configurator runs, as far as they have started."""
-    files = (store.read("status.json") or {}).get("searches", [])
-    return [search for file in files if (search := store.read(file))]
+    files = (store.read(STATUS) or {}).get("searches", [])
+    return [search for file in files if (search := store.read(Document[SearchFile](file)))]
 
 
 def snapshot(store: Store) -> Snapshot | None:
-    status = store.read("status.json")
+    status = store.read(STATUS)
     if status is None:
         return None
     searches = searches_of(store)

@@ -4,29 +4,28 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
 
-from smac_racing.evaluation.evaluator import Evaluator
-from smac_racing.job.calibrate import Plan
-from smac_racing.job.configure import Candidate
+from smac_racing.evaluation.selection import Candidate
 from smac_racing.job.fingerprint import restored
+from smac_racing.job.plan import InstanceSet, Plan
 from smac_racing.job.select import preliminary_race
 from smac_racing.job.state import (
     Job,
-    Pair,
     adopt_answers,
     derived_seed,
     new_answer_checker,
+    new_evaluator,
     stored_answers,
 )
 from smac_racing.objective import Cost
 from smac_racing.refine.experiment import Experiment, Run
 from smac_racing.refine.references import Source
-from smac_racing.runs import Config
+from smac_racing.runs import Config, config_id, digest
 from smac_racing.search import shuffled_pairs
-from smac_racing.store.journal import config_id, digest
+from smac_racing.store.documents import REFINEMENTS, Document, RefinementFile
 
 log = logging.getLogger(__name__)
 
@@ -50,12 +49,11 @@ def refine(job: Job, plan: Plan, candidates: Sequence[Candidate], seconds: float
     start = first.config if first else job.problem.initial or job.problem.space.default
     seconds -= job.cpu_seconds[PHASE]
     terms = config_id(start), f"{seconds:.6g}", plan.validation_cutoff
-    file = f"refinements/{digest(repr(terms).encode())}.json"
+    file = Document[RefinementFile](f"{REFINEMENTS}/{digest(repr(terms).encode())}.json")
     origin = first.name if first else "initial" if job.problem.initial else "default"
     log.info(f"Refining {origin}, on easy and then on intermediate instances")
-    if job.store.read(file) is None:
-        job.store.write(file, _experiment(job, plan, start, seconds))
-    content = job.store.read(file)
+    if (content := job.store.read(file)) is None:
+        job.store.write(file, content := _experiment(job, plan, start, seconds))
     adopt_answers(job.answers, content)
     job.charge(PHASE, content["cpu_seconds"])
 
@@ -92,31 +90,21 @@ def _retry_wrong_answers(job: Job, plan: Plan, finalists: Sequence[Candidate]) -
         )
 
 
-def _experiment(job: Job, plan: Plan, start: Config, seconds: float) -> dict[str, Any]:
+def _experiment(job: Job, plan: Plan, start: Config, seconds: float) -> RefinementFile:
     problem, answers = job.problem, new_answer_checker(job.problem, job.answers.reports())
-    began, running = time.thread_time(), 0.0
-    with Evaluator(
-        job.pool,
-        PHASE,
-        objective=problem.objective,
-        cutoff=max(plan.cutoff, plan.validation_cutoff),
-        answers=answers,
-        default=problem.space.default,
-    ) as evaluator:
+    began, cutoff = time.thread_time(), max(plan.cutoff, plan.validation_cutoff)
+    with new_evaluator(problem, job.pool, PHASE, cutoff, answers) as evaluator:
 
         def evaluate(runs: Sequence[Run]) -> list[Cost]:
-            nonlocal running
-            before = time.thread_time()
             costs = evaluator.costs([evaluator.request(*run) for run in runs])
             job.progress.advance(min(1.0, evaluator.spent_seconds / seconds))
-            running += time.thread_time() - before
             return costs
 
         experiment = Experiment(
             space=problem.space,
             start=start,
-            easy=Source(_pairs(job, plan, "easy"), plan.cutoff),
-            intermediate=Source(_pairs(job, plan, "intermediate"), plan.validation_cutoff),
+            easy=_source(job, plan.sets["easy"]),
+            intermediate=_source(job, plan.sets["intermediate"]),
             evaluate=evaluate,
             budget_seconds=seconds,
             seed=derived_seed(job.seed, PHASE),
@@ -127,12 +115,13 @@ def _experiment(job: Job, plan: Plan, start: Config, seconds: float) -> dict[str
         "start_is_sound": experiment.start_is_sound,
         "runs": experiment.runs,
         "cpu_seconds": experiment.spent_seconds,
-        "own_cpu_seconds": time.thread_time() - began - running,
+        "own_cpu_seconds": time.thread_time() - began - evaluator.thread_seconds,
         **stored_answers(answers, [problem.space.default, *found.values()]),
     }
 
 
-def _pairs(job: Job, plan: Plan, name: str) -> Iterator[Pair]:
-    instances = [job.instances[each] for each in plan.instances(name)]
-    seed = derived_seed(job.seed, PHASE, name)
-    return cycle(shuffled_pairs(instances, seed, deterministic=job.problem.deterministic))
+def _source(job: Job, chosen: InstanceSet) -> Source:
+    instances = [job.instances[name] for name in chosen.instances]
+    seed = derived_seed(job.seed, PHASE, chosen.name)
+    pairs = shuffled_pairs(instances, seed, deterministic=job.problem.deterministic)
+    return Source(cycle(pairs), chosen.cutoff)

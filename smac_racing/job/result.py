@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict, dataclass, field
+from itertools import count
 from typing import Any
 
+from smac_racing.files import write_json
 from smac_racing.job.verdict import Comparison
+from smac_racing.objective import Objective
 from smac_racing.runs import Config, plain_value
-from smac_racing.store.folder import FORMAT
+from smac_racing.store.documents import FORMAT, RESULT, RESULTS, StageEntry
+from smac_racing.store.folder import Store
 
 DEFAULT = "default"
 NOT_THE_DEFAULT = "default (given)"  # for a candidate that only has its name
@@ -33,7 +37,7 @@ class Result:
     eliminated: dict[str, int]
     disqualified: dict[str, dict[str, Any]] = field(default_factory=dict)
     unsettled: list[str] = field(default_factory=list)
-    stages: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    stages: list[StageEntry] = field(default_factory=list, repr=False)
     cpu_seconds: dict[str, float]
     refinement: dict[str, Any] | None = field(default=None, repr=False)
     notes: list[str] = field(default_factory=list)
@@ -56,13 +60,14 @@ class Result:
             return "inconclusive: nothing was found to put against the default."
         if test.default is None or test.winner is None:
             return f"{winner} was not tested against a default."
-        better, worse = ("faster", "slower") if self.objective == "runtime" else ("better", "worse")
+        objective = Objective(self.objective)
+        better, worse = ("faster", "slower") if objective.is_time else ("better", "worse")
         report = {
             "better": f"{winner} is {better} than the default",
             "worse": f"{winner} is {worse} than the default",
         }.get(test.verdict, f"inconclusive: {winner} is not clearly {better} than the default")
         figure = f"mean cost {test.winner:.6g} against {test.default:.6g}"
-        if test.speedup is not None and self.objective != "quality":
+        if test.speedup is not None and objective.has_ratios:
             figure = f"speedup {test.speedup:.2f}x"
             if test.interval:
                 figure += ", 95% interval {:.2f}x to {:.2f}x".format(*test.interval)
@@ -73,12 +78,21 @@ class Result:
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=1, default=plain_value)
 
+    def write(self, store: Store) -> None:
+        """An earlier, different result moves to results/ rather than being overwritten."""
+        earlier, content = store.read(RESULT), json.loads(self.to_json())
+        if earlier is not None and earlier | {"measured": None} != content | {"measured": None}:
+            copies = (store.folder / RESULTS / f"{number}.json" for number in count(1))
+            write_json(next(copy for copy in copies if not copy.exists()), earlier)
+        store.write(RESULT, content)
+
     @classmethod
-    def from_dict(cls, content: dict[str, Any]) -> Result:
+    def read(cls, store: Store) -> Result | None:
+        if not (content := store.read(RESULT)):
+            return None
         interval = content["test"]["interval"]
-        test = Comparison(**content["test"] | {"interval": interval and tuple(interval)})
-        typed: dict[str, Any] = content | {"test": test}
-        return cls(**typed)
+        content["test"] = Comparison(**content["test"] | {"interval": interval and tuple(interval)})
+        return cls(**content)
 
 
 def recommend(

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
-from typing import Any
 
 from smac_racing import registry
 from smac_racing.evaluation.answers import ReportedAnswer
-from smac_racing.evaluation.evaluator import Evaluator
+from smac_racing.evaluation.evaluator import Adjustment
 from smac_racing.execution.workers.pool import HOST, InlinePool, RunContext
-from smac_racing.job.state import new_answer_checker, stored_answers
+from smac_racing.job.fingerprint import restored
+from smac_racing.job.state import new_answer_checker, new_evaluator, stored_answers
 from smac_racing.job.task import all_instances
 from smac_racing.problem import Problem
-from smac_racing.runs import Config, Outcome, Status
-from smac_racing.search import Budget, Search
-from smac_racing.store.journal import digest
+from smac_racing.runs import Incumbent, digest
+from smac_racing.search import Search
+from smac_racing.settings import Budget
+from smac_racing.space.space import Space
+from smac_racing.store.documents import (
+    TRAJECTORIES,
+    Document,
+    SearchFile,
+    finite_or_none,
+    or_infinite,
+)
 
 SAVE_SECONDS = 2.0, 60.0  # the shortest and longest wait between two progress files
 
@@ -26,7 +33,7 @@ SAVE_SECONDS = 2.0, 60.0  # the shortest and longest wait between two progress f
 class SearchSpec:
     """All that decides a configurator run, besides the problem."""
 
-    name: str  # such as "smac-2"
+    name: str  # such as "smac-2"; a job has one run of a name on each set
     configurator: str
     trains_on: str
     instances: Sequence[str]
@@ -36,19 +43,29 @@ class SearchSpec:
     share: float = 1.0
     options: Mapping[str, str]
     reports: Sequence[ReportedAnswer]  # the default's answers
+    adjust: Adjustment | None = None
 
     @property
     def scope(self) -> str:
         return f"configure/{self.trains_on}-{self.name}"
 
     @property
-    def file(self) -> str:
+    def file(self) -> Document[SearchFile]:
         terms = *map(float, astuple(self.budget)), self.share, self.cutoff
         variant = digest(repr((terms, sorted(self.options.items()))).encode())
-        return f"trajectories/{self.trains_on}-{self.name}-{variant}.json"
+        return Document(f"{TRAJECTORIES}/{self.trains_on}-{self.name}-{variant}.json")
 
 
-def run_search(context: RunContext, spec: SearchSpec) -> dict[str, Any]:
+def trained_on(content: SearchFile) -> str:
+    return content["scope"].removeprefix("configure/").removesuffix(f"-{content['name']}")
+
+
+def stored_trajectory(space: Space, content: SearchFile) -> list[Incumbent]:
+    steps = (Incumbent(**step) for step in content["trajectory"])
+    return [s._replace(config=restored(space, s.config), cost=or_infinite(s.cost)) for s in steps]
+
+
+def run_search(context: RunContext, spec: SearchSpec) -> SearchFile:
     """Replay what the store has of this run, go on to its end, and return what its file holds."""
     try:
         return _Searcher(context, spec).complete()
@@ -61,20 +78,16 @@ class _Searcher:
         problem: Problem = context.shared
         assert context.store is not None
         self._store, self._spec = context.store, spec
-        self._answers = new_answer_checker(problem, spec.reports)
-        self._evaluator = Evaluator(
-            InlinePool(context),
-            spec.scope,
-            objective=problem.objective,
-            cutoff=spec.cutoff,
-            answers=self._answers,
-            default=problem.space.default,
+        answers, pool = new_answer_checker(problem, spec.reports), InlinePool(context)
+        self._evaluator = new_evaluator(
+            problem, pool, spec.scope, spec.cutoff, answers, spec.adjust
         )
         by_name = {instance.name: instance for instance in all_instances(problem)}
         self._search = Search(
             space=problem.space,
             instances=[by_name[name] for name in spec.instances],
-            run=self._run,
+            evaluator=self._evaluator,
+            on_run=self._save_if_due,
             budget=spec.budget,
             cutoff=spec.cutoff,
             initial=problem.initial or problem.space.default,
@@ -88,28 +101,20 @@ class _Searcher:
         )
         self._began = self._saved = time.monotonic()
         self._thread_began = time.thread_time()
-        self._target_thread_seconds = 0.0
 
-    def complete(self) -> dict[str, Any]:
+    def complete(self) -> SearchFile:
         self._search.complete(registry.configurator(self._spec.configurator))
         return self._save(finished=True)
 
-    def _run(self, config: Config, instance: str, seed: int, cap: float) -> Outcome:
-        request = self._evaluator.request(config, instance, seed, cap)
-        if self._answers.wrong_answer(request.config_id) and config != self._search.space.default:
-            return Outcome(Status.WRONG, 0.0)
-        replayed, began = self._evaluator.replayed_wall_seconds, time.thread_time()
-        (outcome,) = self._evaluator.outcomes([request])
-        self._target_thread_seconds += time.thread_time() - began
-        self._search.started -= self._evaluator.replayed_wall_seconds - replayed
+    def _save_if_due(self) -> None:
         now = time.monotonic()
         if now - self._saved > min(max(SAVE_SECONDS[0], (now - self._began) / 50), SAVE_SECONDS[1]):
             self._save(finished=False)
-        return outcome
 
-    def _save(self, *, finished: bool) -> dict[str, Any]:
+    def _save(self, *, finished: bool) -> SearchFile:
         spec, search = self._spec, self._search
-        content: dict[str, Any] = {
+        thread_seconds = time.thread_time() - self._thread_began
+        content: SearchFile = {
             "name": spec.name,
             "configurator": spec.configurator,
             "scope": spec.scope,
@@ -120,17 +125,15 @@ class _Searcher:
             "updated": time.time(),
             "runs": search.runs,
             "cpu_seconds": search.cpu_seconds,
-            "own_cpu_seconds": time.thread_time()
-            - self._thread_began
-            - self._target_thread_seconds,
+            "own_cpu_seconds": thread_seconds - self._evaluator.thread_seconds,
             "trajectory": [
-                step._asdict() | {"cost": step.cost if math.isfinite(step.cost) else None}
-                for step in search.trajectory
+                step._asdict() | {"cost": finite_or_none(step.cost)} for step in search.trajectory
             ],
         }
         if finished:
             incumbents = [step.config for step in search.trajectory]
-            content |= stored_answers(self._answers, [search.space.default, *incumbents])
+            found = stored_answers(self._evaluator.answers, [search.space.default, *incumbents])
+            content = {**content, **found}
         self._store.write(spec.file, content)
         self._saved = time.monotonic()
         return content

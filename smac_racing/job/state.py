@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,22 +13,20 @@ from typing import Any
 
 from smac_racing.aclib.instances import known_answer
 from smac_racing.evaluation.answers import AnswerChecker, ReportedAnswer, WrongAnswer
-from smac_racing.evaluation.evaluator import Evaluator
+from smac_racing.evaluation.evaluator import Adjustment, Evaluator
 from smac_racing.execution.workers.cluster import Workers, open_pool
 from smac_racing.execution.workers.pool import Pool, RunContext
 from smac_racing.job import fingerprint
 from smac_racing.job.progress import Progress
 from smac_racing.job.task import TuningTask, all_instances
-from smac_racing.problem import Problem, Settings
-from smac_racing.runs import Config, Instance
+from smac_racing.problem import Problem
+from smac_racing.runs import Config, Instance, Pair, config_id, digest
 from smac_racing.search import DETERMINISTIC_SEED, SEED_LIMIT
+from smac_racing.settings import Settings
+from smac_racing.store.documents import FEATURES, REFINEMENTS, SPLIT, TRAJECTORIES, CheckedAnswers
 from smac_racing.store.folder import Store
-from smac_racing.store.journal import config_id, digest
 
 log = logging.getLogger(__name__)
-
-Pair = tuple[str, int]
-"""An instance and a seed."""
 
 
 def derived_seed(*labels: object) -> int:
@@ -45,18 +43,28 @@ def new_answer_checker(problem: Problem, reports: Iterable[ReportedAnswer] = ())
     return answers
 
 
-def stored_answers(answers: AnswerChecker, configs: Iterable[Config]) -> dict[str, Any]:
+def new_evaluator(
+    problem: Problem,
+    pool: Pool,
+    scope: str,
+    cutoff: float,
+    answers: AnswerChecker,
+    adjust: Adjustment | None = None,
+) -> Evaluator:
+    terms: dict[str, Any] = {"objective": problem.objective, "default": problem.space.default}
+    return Evaluator(pool, scope, cutoff=cutoff, answers=answers, adjust=adjust, **terms)
+
+
+def stored_answers(answers: AnswerChecker, configs: Iterable[Config]) -> CheckedAnswers:
     """What a finished search stores of its own checker, with these configurations' answers."""
     return {
         "claims": answers.reports(map(config_id, configs)),
-        "offences": {
-            key: wrong_answer._asdict() for key, wrong_answer in answers.wrong_answers().items()
-        },
+        "offences": {key: why._asdict() for key, why in answers.wrong_answers().items()},
         "unsettled": sorted(answers.unsettled),
     }
 
 
-def adopt_answers(answers: AnswerChecker, content: Mapping[str, Any]) -> None:
+def adopt_answers(answers: AnswerChecker, content: CheckedAnswers) -> None:
     for report in content["claims"]:
         answers.add(ReportedAnswer(*report))
     for key, wrong_answer in content["offences"].items():
@@ -75,6 +83,7 @@ class Job:
     progress: Progress
     notes: list[str] = field(default_factory=list)
     cpu_seconds: dict[str, float] = field(default_factory=dict)  # charged, by phase
+    search_seconds: dict[str, float] = field(default_factory=dict)  # of that, by configurator run
     wasted_seconds: float = 0.0
 
     @property
@@ -95,19 +104,16 @@ class Job:
         self.cpu_seconds[phase] = self.cpu_seconds.get(phase, 0.0) + seconds
 
     @contextmanager
-    def evaluator(self, scope: str, cutoff: float) -> Iterator[Evaluator]:
-        """A runner whose runs are stored under `scope` and charged to the phase of that name."""
-        with Evaluator(
-            self.pool,
-            scope,
-            objective=self.problem.objective,
-            cutoff=cutoff,
-            answers=self.answers,
-            default=self.problem.space.default,
+    def evaluator(
+        self, scope: str, cutoff: float, adjust: Adjustment | None = None
+    ) -> Iterator[Evaluator]:
+        """Its runs are stored under `scope`, and charged to the phase of that name."""
+        with new_evaluator(
+            self.problem, self.pool, scope, cutoff, self.answers, adjust
         ) as evaluator:
             yield evaluator
         self.charge(scope, evaluator.spent_seconds)
-        self.wasted_seconds += evaluator.wasted_seconds
+        self.wasted_seconds += evaluator.scheduler.wasted_seconds
 
     def pairs(self, purpose: str, names: Sequence[str], at_least: int = 1) -> list[Pair]:
         """A seed for each instance; in rounds until there are enough, if seeds matter.
@@ -139,6 +145,12 @@ class Job:
         return derived_seed(self.seed, purpose, name, lap)
 
 
+def most_pairs(problem: Problem, instances: int, at_least: int) -> int:
+    """The most that `Job.pairs` makes of up to so many instances, listed seeds aside."""
+    repeated = max(instances, at_least - 1 + min(instances, at_least - 1))
+    return instances if problem.deterministic else repeated
+
+
 @contextmanager
 def open_job(
     task: TuningTask, settings: Settings, folder: Path, workers: Workers, kind: str | None = None
@@ -151,21 +163,17 @@ def open_job(
     store.refuse_foreign_files()  # before the lock adds a file of ours
     with store.locked():
         settings = fingerprint.resumed(task, settings, store, kind)
-        if stored := fingerprint.stored_job(store) or {}:
+        if stored := fingerprint.stored_job(store):
             log.info(f"Continuing the job in {folder}; its stored runs are reused.")
         else:
-            store.discard("split.json", "trajectories", "refinements", "features.npz")
+            store.discard(SPLIT, TRAJECTORIES, REFINEMENTS, FEATURES)
         default_id = config_id(task.problem.space.default)
         context = RunContext(task.target, store, task.problem, default_id=default_id)
         with open_pool(workers, context, task.lacks()) as pool:
-            seed, runs = settings.seed or 0, settings.runs
-            if runs is None and settings.total_budget is None:
-                runs = settings.usual_runs(0 if kind == "race" else pool.size())
+            if settings.runs is None and settings.total_budget is None:
+                slots = 0 if kind == "race" else pool.size()
+                settings = replace(settings, runs=settings.usual_runs(slots))
             if kind or not stored:
-                inputs = stored.get("inputs") or fingerprint.fingerprints(task, seed)
-                files = {"inputs": inputs, "outputs": stored.get("outputs")}
-                may_refine = stored.get("may_refine", not stored)
-                facts = {"kind": kind, "seed": seed, "runs": runs, "may_refine": may_refine}
-                fingerprint.record_job(store, task, **facts, **files)
-            settings, answers = replace(settings, runs=runs), new_answer_checker(task.problem)
-            yield Job(task, settings, seed, store, pool, answers, Progress(store))
+                fingerprint.record_job(store, task, settings, kind)
+            answers = new_answer_checker(task.problem)
+            yield Job(task, settings, settings.seed or 0, store, pool, answers, Progress(store))

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import inspect
+import os
 import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import partial
+from itertools import filterfalse
 from numbers import Number
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 from smac_racing.aclib import wrapper
 from smac_racing.errors import InputError
 from smac_racing.execution.targets.command import CommandTarget
+from smac_racing.execution.targets.function import FunctionTarget
 from smac_racing.problem import Problem
 from smac_racing.runs import Config, Instance, Outcome, Target
 
@@ -51,7 +54,7 @@ class TuningTask:
             problem.space,
             all_instances(problem),
             slots=slots,
-            runtime_is_cost=problem.objective.name == "runtime",
+            runtime_is_cost=problem.objective.is_time,
         )
         # Keys at their default are left out, so that a later version can add keys.
         inputs = {
@@ -79,8 +82,6 @@ class TuningTask:
         slots: int = 1,
     ) -> TuningTask:
         """For a Target or a function. It is given `originals[name]` as the instance."""
-        from smac_racing.execution.targets.function import FunctionTarget
-
         inputs = {"the target": code_digest(target), "memory_limit": memory_limit}
         if hasattr(target, "run"):
             if memory_limit is not None:
@@ -95,32 +96,35 @@ class TuningTask:
             )
         return cls(problem, _Renaming(target, originals) if originals else target, inputs)
 
+    @property
+    def command(self) -> CommandTarget | None:
+        """The target, unless it is Python's."""
+        return self.target if isinstance(self.target, CommandTarget) else None
+
     def arguments(self, config: Config) -> str:
         """A configuration as the solver gets it, ready to paste into a shell."""
         space = self.problem.space
-        if isinstance(self.target, CommandTarget):
-            return shlex.join(wrapper.arguments(self.target.solver, space, config))
+        if self.command:
+            return shlex.join(wrapper.arguments(self.command.solver, space, config))
         spelt = space.spell(config).items()
         return shlex.join(word for name, value in spelt for word in (f"-{name}", value))
 
     def command_line(self, config: Config, instance: str, seed: int, cutoff: float) -> str | None:
-        if isinstance(self.target, CommandTarget):
-            return self.target.command_line(config, instance, seed, cutoff)
-        return None
+        return self.command.command_line(config, instance, seed, cutoff) if self.command else None
 
     def written_files(self) -> list[str]:
         """Which `inputs` have changed or appeared since they were read, as a wrapper's log does."""
-        now = _file_digests(self.target) if isinstance(self.target, CommandTarget) else {}
+        now = _file_digests(self.command) if self.command else {}
         return [label for label, content in now.items() if content != self.inputs.get(label)]
 
     def lacks(self) -> Callable[[Target], list[str]]:
         """A function that says what its host is missing of what this host has."""
-        files = []
-        if isinstance(self.target, CommandTarget):
-            folder = self.target.solver.execdir
-            paths = [folder / instance.name for instance in all_instances(self.problem)]
-            files = [str(path) for path in (*self.target.named_files(), *paths) if _exists(path)]
-        return partial(_lacks, files)
+        if not self.command:
+            return lambda _: []
+        folder = self.command.solver.execdir
+        paths = [folder / instance.name for instance in all_instances(self.problem)]
+        files = map(str, (*self.command.named_files(), *paths))
+        return partial(_lacks, list(filter(os.path.exists, files)))
 
 
 @dataclass(frozen=True)
@@ -136,20 +140,12 @@ def all_instances(problem: Problem) -> tuple[Instance, ...]:
     return problem.training + problem.intermediate + problem.test
 
 
-def _lacks(files: list[str], target: Target) -> list[str]:
-    lacks = target.missing(()) if isinstance(target, CommandTarget) else []
-    if absent := [file for file in files if not _exists(Path(file))]:
-        lacks.append(
-            f"cannot find {absent[0]}" + f" and {len(absent) - 1} more" * (len(absent) > 1)
-        )
+def _lacks(files: list[str], target: Any) -> list[str]:
+    lacks: list[str] = target.missing(())
+    if absent := list(filterfalse(os.path.exists, files)):
+        more = f" and {len(absent) - 1} more" * (len(absent) > 1)
+        lacks.append(f"cannot find {absent[0]}{more}")
     return lacks
-
-
-def _exists(path: Path) -> bool:
-    try:
-        return path.exists()
-    except OSError:  # a name too long for a file is only a name
-        return False
 
 
 def code_digest(target: Any) -> str:

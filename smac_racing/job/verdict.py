@@ -1,4 +1,4 @@
-"""Step 4: the winner against the default, on fresh runs."""
+"""What paired test runs say of the winner against the default."""
 
 from __future__ import annotations
 
@@ -7,12 +7,9 @@ from dataclasses import dataclass, field
 from statistics import NormalDist
 
 import numpy as np
-from numpy.typing import NDArray
 
-from smac_racing.evaluation.evaluator import Evaluator
-from smac_racing.job.state import Pair
+from smac_racing.arrays import Floats
 from smac_racing.objective import Cost
-from smac_racing.runs import Config
 
 CONFIDENCE = 0.95
 RESAMPLES = 10_000
@@ -34,17 +31,6 @@ class Comparison:
     runs: int = 0  # of each configuration
     instances: int = 0
     source: str | None = None
-
-
-def run_test(
-    evaluator: Evaluator, configs: Mapping[str, Config], pairs: Sequence[Pair]
-) -> dict[str, list[Cost]]:
-    """Rivals run side by side, so that a machine's changing load falls on both."""
-    requests = [evaluator.request(config, *pair) for pair in pairs for config in configs.values()]
-    distinct = {request[:3]: request for request in requests}
-    costs = dict(zip(distinct, evaluator.costs(list(distinct.values())), strict=True))
-    in_order = [costs[request[:3]] for request in requests]
-    return {role: in_order[index :: len(configs)] for index, role in enumerate(configs)}
 
 
 def compare(
@@ -77,8 +63,8 @@ def compare(
 
 
 def _resample(
-    default: NDArray[np.float64], winner: NDArray[np.float64], instances: Sequence[str], seed: int
-) -> tuple[NDArray[np.float64], NDArray[np.float64], list[float]] | None:
+    default: Floats, winner: Floats, instances: Sequence[str], seed: int
+) -> tuple[Floats, Floats, list[float]] | None:
     """A paired bootstrap over instances, or over runs if instances are few.
 
     The percentiles are widened as Student's t widens the normal interval, since the plain ones

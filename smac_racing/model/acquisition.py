@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from smac_racing.arrays import Floats
 from smac_racing.model.challengers import RandomChallengers
 from smac_racing.model.forest import Marginal
+from smac_racing.model.history import History
 from smac_racing.model.normal import normal_tail
 from smac_racing.model.surface import MOST_RUNS, CostModel
-
-if TYPE_CHECKING:
-    from smac_racing.model.history import Floats, History
-    from smac_racing.space import Space
+from smac_racing.space import Space
 
 RANDOM_SHARE = 0.15
 # Where the default is well tuned, a wholly random configuration is hopeless and teaches little.

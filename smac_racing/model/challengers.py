@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from smac_racing.model.history import Floats, History
-    from smac_racing.space import Space
+from smac_racing.arrays import Floats
+from smac_racing.model.history import History
+from smac_racing.space import Space
 
 DRAWN_AT_ONCE = 64
 DRAWS_TO_GIVE_UP = 512

@@ -12,9 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from smac_racing.arrays import Flags, Floats, Integers
 from smac_racing.model import trees as loops
 from smac_racing.model.normal import mean_above
-from smac_racing.model.trees import LEAF, Flags, Floats, Integers
+from smac_racing.model.trees import LEAF
 
 __all__ = ["LEAF", "Forest", "Marginal", "fit_forest", "log_costs"]
 

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from smac_racing.model.history import Floats
+from smac_racing.arrays import Floats
 
 _erfc = np.vectorize(math.erfc, otypes=[float])
 

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from smac_racing.arrays import Flags, Floats, Integers
 from smac_racing.model.forest import Forest, Marginal, fit_forest, log_costs
-
-if TYPE_CHECKING:
-    from smac_racing.model.history import History
-    from smac_racing.model.trees import Flags, Floats, Integers
-    from smac_racing.space import Space
+from smac_racing.model.history import History
+from smac_racing.space import Space
 
 PRINCIPAL_COMPONENTS = 7
 FITTING_SWEEPS = 6

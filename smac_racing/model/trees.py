@@ -6,13 +6,9 @@ They use scalar loops only: each NumPy function would add to the first run's com
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
+from smac_racing.arrays import Flags, Floats, Integers
 from smac_racing.kernels import kernel
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
-Flags = NDArray[np.bool_]
 
 LEAF = -1
 MAX_DEPTH = 40

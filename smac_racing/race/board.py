@@ -7,12 +7,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from smac_racing.arrays import Flags, Floats, Indices
 from smac_racing.objective import Objective
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
 
 # Sums that differ by less than this share differ by rounding alone.
 ROUNDING = 1e-14
@@ -67,7 +65,7 @@ class Board:
     """The state of a race. Its columns are the instances, easiest first."""
 
     costs: Floats  # a row per candidate; NaN where it has not run
-    capped: NDArray[np.bool_]  # where the cost is only a lower bound
+    capped: Flags  # where the cost is only a lower bound
     difficulty: Floats  # the default's runtime in each column
     order: Indices  # the caller's number for each column
     alive: Indices  # the survivors, ascending

@@ -11,9 +11,9 @@ from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
-from smac_racing.race.board import Batch, Board, Floats, lowest
+from smac_racing.arrays import Flags, Floats
+from smac_racing.race.board import Batch, Board, lowest
 
 UNFINISHED = 3.0  # what a run that does not solve its instance scores, in caps
 # So many candidates last for so many stages, of which so many are on the hardest instances.
@@ -87,7 +87,7 @@ class CappedRule:
     def _cap(self, survivors: int) -> float:
         return min(self._allowance / survivors, self.board.cutoff)
 
-    def _score(self, costs: Floats, solved: NDArray[np.bool_], cap: float) -> None:
+    def _score(self, costs: Floats, solved: Flags, cap: float) -> None:
         if self._capping:
             failure = self.board.objective.failure(self.board.cutoff)
             costs = np.where(solved, costs, min(UNFINISHED * cap, failure)) / cap

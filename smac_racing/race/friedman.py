@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc, stdtrit
 
+from smac_racing.arrays import Floats
 from smac_racing.kernels import kernel
-from smac_racing.race.board import Floats
 
 EXACT_WILCOXON_BELOW = 50
 

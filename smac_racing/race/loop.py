@@ -8,10 +8,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from smac_racing.arrays import Floats
 from smac_racing.errors import InputError
-from smac_racing.objective import Objective
-from smac_racing.race.board import Batch, Board, Floats, Stage
+from smac_racing.objective import Cost, Objective
+from smac_racing.race.board import Batch, Board, Stage
 from smac_racing.race.protocols import Validation
+from smac_racing.settings import check_setting
 
 __all__ = ["BUDGET", "LAST_INSTANCE", "ONE_SURVIVOR", "Batch", "Race", "Stage"]
 
@@ -37,9 +39,14 @@ class Race:
         objective: Objective = Objective(),  # noqa: B008 (frozen)
         seed: int = 0,
         alpha: float | None = None,
-        budget_seconds: float = math.inf,
+        budget_seconds: float | None = None,
     ) -> None:
-        _check(candidates, cutoff, alpha, budget_seconds)
+        if candidates < 1:
+            raise InputError("a race needs at least one candidate")
+        if not cutoff > 0:
+            raise InputError(f"the cutoff must be positive, not {cutoff}")
+        check_setting("alpha", alpha)
+        check_setting("validation_budget", budget_seconds)
         runtimes = np.asarray(difficulty, dtype=float)
         order = runtimes.argsort(kind="stable")
         self.board = Board(
@@ -53,7 +60,7 @@ class Race:
             alpha=validation.alpha if alpha is None else alpha,
             seed=seed,
         )
-        self.budget_seconds = budget_seconds
+        self.budget_seconds = math.inf if budget_seconds is None else budget_seconds
         self.spent_seconds = 0.0
         self.stopped = ""  # why, once the race is over
         self._rule = validation.rule(self.board)
@@ -83,7 +90,7 @@ class Race:
         return None if self._pending is None else self._for_caller(self._pending)
 
     def tell(self, costs: ArrayLike, capped: ArrayLike, seconds: ArrayLike) -> None:
-        """Give the `Cost` fields of the pending batch's runs, in its order."""
+        """Give the pending batch's costs in its order, and the `seconds` that each is charged."""
         batch = self._pending
         if batch is None:
             raise RuntimeError("no batch is pending: call ask() before tell()")
@@ -98,6 +105,9 @@ class Race:
         self.board.costs[batch.candidates, batch.instances] = values
         self.board.capped[batch.candidates, batch.instances] = capped
         self._advance()
+
+    def tell_costs(self, costs: Sequence[Cost]) -> None:
+        self.tell(*zip(*((cost.value, cost.capped, cost.charge) for cost in costs), strict=True))
 
     def upcoming(self, limit: int) -> Batch:
         """Up to `limit` runs likely to follow the pending batch, likeliest first."""
@@ -134,14 +144,3 @@ class Race:
         self._shortened = covered == 0 and self.board.objective.cappable
         if self._shortened:
             self._pending.caps = np.array([left - startup])
-
-
-def _check(candidates: int, cutoff: float, alpha: float | None, budget_seconds: float) -> None:
-    if candidates < 1:
-        raise InputError("a race needs at least one candidate")
-    if not cutoff > 0:
-        raise InputError(f"the cutoff must be positive, not {cutoff}")
-    if alpha is not None and not 0 < alpha < 1:
-        raise InputError(f"alpha must lie between 0 and 1, not {alpha}")
-    if not budget_seconds >= 0:
-        raise InputError(f"the validation budget must not be negative, not {budget_seconds}")

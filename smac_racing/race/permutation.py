@@ -13,8 +13,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from smac_racing.arrays import Floats
 from smac_racing.kernels import kernel
-from smac_racing.race.board import Floats
 
 Subsets = NDArray[np.uint8]  # a row per block of instances, a column per draw
 

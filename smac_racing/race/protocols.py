@@ -10,7 +10,7 @@ from smac_racing.race.board import Board, Rule
 from smac_racing.race.capped import CappedRule
 from smac_racing.race.staged import FriedmanRule, PermutationRule, StagedRule
 
-InstanceSet = Literal["easy", "intermediate"]
+SetName = Literal["easy", "intermediate"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,8 +19,8 @@ class Validation:
 
     name: str
     rule: Callable[[Board], Rule]
-    trains_on: InstanceSet = "easy"
-    selects_on: InstanceSet = "intermediate"
+    trains_on: SetName = "easy"
+    selects_on: SetName = "intermediate"
     alpha: float = 0.1  # unless the user gives one; a rule that tests nothing ignores it
     summary: str = ""
     most_cutoffs: float = 1.0  # that a candidate can spend on one instance, for the plan's ceiling

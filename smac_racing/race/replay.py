@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from smac_racing.race.board import Floats
+from smac_racing.arrays import Floats
 from smac_racing.race.loop import Race
 
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from smac_racing.race.board import Batch, Board, Floats, Indices, lowest
+from smac_racing.arrays import Floats, Indices
+from smac_racing.race.board import Batch, Board, lowest
 
 FIRST_FRIEDMAN_STAGE = 5
 

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
+from smac_racing.arrays import Floats
+from smac_racing.space import Space
 
-    from smac_racing.space import Space
-
-    Floats = NDArray[np.float64]
-    Levels = NDArray[np.int8]
+Levels = NDArray[np.int8]
 
 GRID, CLOSEST = 7, 0.04  # levels of an ordered parameter, and their least distance in [0, 1]
 MOST_CHOICES = 64

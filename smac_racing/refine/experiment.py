@@ -5,18 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from smac_racing.objective import UNTIMED_RUN_SECONDS, Cost
+from smac_racing.refine.effect import Levels
 from smac_racing.refine.references import Reference, References, Source
 from smac_racing.refine.regression import Block, Regression
-
-if TYPE_CHECKING:
-    from smac_racing.refine.effect import Levels
-    from smac_racing.runs import Config
-    from smac_racing.space import Space
+from smac_racing.runs import Config
+from smac_racing.space import Space
 
 VARIANTS = 7  # in a block, beside the reference run that sets their cap
 EASY_SHARE = 0.35  # of the budget
@@ -121,7 +119,7 @@ class Experiment:
         """Those whose blocks fit even if every run takes its whole cap, and what is then left."""
         used, left = [], self.budget_seconds - self.spent_seconds
         for reference, cost in solved:
-            startup = cost.seconds - cost.value
+            startup = cost.charge - cost.value
             if (most := VARIANTS * (self._cap(reference, cost) + startup)) <= left:
                 used.append((reference, cost))
                 left -= most
@@ -141,7 +139,7 @@ class Experiment:
             cap = self._cap(reference, cost)
             runs += [Run(self._config(row), *reference.pair, cap) for row in own]
         costs = self.evaluate(runs)
-        self.spent_seconds += sum(cost.seconds for cost in costs)
+        self.spent_seconds += sum(cost.charge for cost in costs)
         self.runs += len(costs)
         timed = [cost.value for cost in costs if cost.solved and cost.value > 0]
         self._shortest_seconds = min([self._shortest_seconds, *timed])

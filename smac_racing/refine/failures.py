@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from smac_racing.refine.effect import Floats, Levels
-
-    Flags = NDArray[np.bool_]
+from smac_racing.arrays import Flags, Floats
+from smac_racing.refine.effect import Levels
 
 ENOUGH_EVIDENCE = 3.0  # a log likelihood ratio
 

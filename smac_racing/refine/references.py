@@ -6,11 +6,10 @@ import statistics
 from collections import Counter, deque
 from collections.abc import Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from smac_racing.objective import Cost
-    from smac_racing.refine.effect import Levels
+from smac_racing.objective import Cost
+from smac_racing.refine.effect import Levels
 
 RECENT = 25  # solved runs, which say what the next one will take
 SURPRISE = 5  # times a typical run; a timeout below that is just a hard instance
@@ -59,12 +58,12 @@ class References:
         instance = reference.pair[0]
         if cost.solved:
             self.solved += 1
-            self._solved_seconds.append(cost.seconds)
+            self._solved_seconds.append(cost.charge)
             self._failures[instance] = 0
             return
-        self.failed, self.failed_seconds = self.failed + 1, self.failed_seconds + cost.seconds
+        self.failed, self.failed_seconds = self.failed + 1, self.failed_seconds + cost.charge
         self._failures[instance] += 1
-        slow = cost.seconds >= reference.cap
+        slow = cost.charge >= reference.cap
         if slow and reference.cap < SURPRISE * statistics.median(self._solved_seconds or [0]):
             return
         # The start has shown that it is fast, but only the default that it is sound.

@@ -8,19 +8,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from smac_racing.arrays import Flags, Floats
 from smac_racing.model.normal import mean_above
-from smac_racing.refine.effect import Effect
+from smac_racing.refine.effect import Effect, Levels
 from smac_racing.refine.failures import blame
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from smac_racing.refine.effect import Floats, Levels
-    from smac_racing.space import Space
+from smac_racing.space import Space
 
 FIRST_NOISE, FIRST_NOISE_WEIGHT, LEAST_NOISE = 0.3, 4, 0.03
 CAPPED_NOISE_SHARE = 0.3  # of the variance, which an imputed value does not show
@@ -158,7 +155,7 @@ class Regression:
         """Legal rows that take each parameter from either."""
         return self._legal(one, other, self._rng.random((count, len(one))) < 0.5)
 
-    def _legal(self, centre: Levels, choices: Levels, changed: NDArray[np.bool_]) -> Levels:
+    def _legal(self, centre: Levels, choices: Levels, changed: Flags) -> Levels:
         """Make the changes, or fewer of them where they are forbidden."""
         while True:
             rows = np.where(changed, choices, centre)

@@ -85,7 +85,7 @@ def _prefix(instance: str) -> str:
 
 def _scatter(pairing: Pairing) -> Plot:
     job = pairing.job
-    timed = job.objective.name == "runtime"
+    timed = job.objective.is_time
     unit = "runtime (s)" if timed else cost_name(job.objective).lower()
     plot = Plot(
         "Instance by instance",
@@ -134,7 +134,7 @@ def _distribution(pairing: Pairing) -> Plot:
     job = pairing.job
     name = list(pairing.winner)[-1]
     shared = [paired.name for paired in pairing.winner[name]]
-    timed = job.objective.name == "runtime"
+    timed = job.objective.is_time
     plot = Plot(
         f"Runs {'solved within a time' if timed else 'within a cost'}: {name} instances",
         Axis("Runtime (s)" if timed else cost_name(job.objective), log=pairing.ratios),

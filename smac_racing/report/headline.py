@@ -54,7 +54,7 @@ def _tiles(job: StoredJob, result: Result) -> list[tuple[str, str, str]]:
     test, cost, tiles = result.test, cost_name(job.objective), []
     if test.default is None or test.winner is None:
         return []
-    if test.speedup is not None and result.objective != "quality" and job.winner is not None:
+    if test.speedup is not None and job.objective.has_ratios and job.winner is not None:
         detail = "too few runs for an interval"
         if test.interval:
             detail = "95% interval {:.2f}x to {:.2f}x".format(*test.interval)

@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from smac_racing.analysis.importance import of_job
 from smac_racing.analysis.stored import StoredJob
+from smac_racing.files import replacing
 from smac_racing.report import record
 from smac_racing.report.blocks import MOST_ROWS
 from smac_racing.report.comparison import comparison
@@ -19,13 +20,14 @@ from smac_racing.report.parameters import parameters
 from smac_racing.report.racing import racing
 from smac_racing.report.scaling import scaling
 from smac_racing.report.searches import searches, troubles
+from smac_racing.store.documents import IMPORTANCE, REPORT
 
 
 def write_report(folder: str | os.PathLike[str]) -> Path:
     """Write report.html and importance.json into a job's folder, and return the page's path."""
     job = StoredJob(Path(folder))
     importance, pairing = of_job(job), Pairing(job)
-    job.store.write("importance.json", asdict(importance))
+    job.store.write(IMPORTANCE, asdict(importance))
     sections = {
         "Default against winner": comparison(pairing),
         "Scaling": scaling(pairing),
@@ -49,7 +51,7 @@ def write_report(folder: str | os.PathLike[str]) -> Path:
         sections={title: blocks for title, each in sections.items() if (blocks := list(each))},
         most_rows=MOST_ROWS,
     )
-    with job.store.replacing("report.html") as draft:
+    with replacing(job.store.folder / REPORT) as draft:
         # A file name that is no valid text reaches us with lone surrogates.
         draft.write_text(page, encoding="utf-8", errors="backslashreplace")
-    return Path(folder, "report.html")
+    return Path(folder, REPORT)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-from smac_racing.analysis.stored import Costs, InstanceSet, StoredJob
+from smac_racing.analysis.stored import Costs, StoredJob
+from smac_racing.job.plan import InstanceSet
 from smac_racing.job.result import DEFAULT
 from smac_racing.objective import Cost, Objective
 from smac_racing.report.axes import number
@@ -26,7 +27,7 @@ class Mean(NamedTuple):
 
     @classmethod
     def of_runs(cls, runs: Collection[Cost]) -> Mean:
-        costs, capped, solved, seconds = zip(*runs, strict=True)
+        costs, capped, solved, seconds, _ = zip(*runs, strict=True)
         return cls(fmean(costs), fmean(seconds), len(runs), sum(solved), sum(capped))
 
     @classmethod
@@ -99,7 +100,7 @@ class Pairing:
 
     def __init__(self, job: StoredJob) -> None:
         self.job = job
-        self.ratios = job.objective.name != "quality"
+        self.ratios = job.objective.has_ratios
         self.even = 1.0 if self.ratios else 0.0  # the gain of a tie
         self.gain_name = "Speedup" if self.ratios else "Cost saved"
         self._members = {name: set(each.instances) for name, each in job.sets.items()}
@@ -114,8 +115,8 @@ class Pairing:
         """On the test set, the very runs that the verdict rests on."""
         job = self.job
         records = job.records_of.get(job.ids[name], [])
-        if chosen.name == "test":
-            pairs = set(map(tuple, job.plan["test_pairs"]))
+        if chosen.name == "test" and job.plan:
+            pairs = set(job.plan.test_pairs)
             records = [r for r in records if r.scope == "test" and (r.instance, r.seed) in pairs]
         return job.costs(records, self._members[chosen.name], chosen.cutoff)
 
@@ -133,5 +134,4 @@ def _mean(seeds: dict[int, Cost]) -> Mean:
 
 
 def cost_name(objective: Objective) -> str:
-    names = {"runtime": f"PAR{objective.penalty:g} (s)", "runlength": "Run length"}
-    return names.get(objective.name, "Cost")
+    return objective.label.format(penalty=objective.penalty)

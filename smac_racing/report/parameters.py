@@ -12,6 +12,7 @@ from smac_racing.report.axes import number
 from smac_racing.report.blocks import Block, Code, Folded, Heading, Plots, Table, Text
 from smac_racing.report.pairing import cost_name
 from smac_racing.report.plot import Axis, Plot, Point
+from smac_racing.store.documents import ABLATION
 
 if TYPE_CHECKING:
     from smac_racing.analysis.fanova import Curve
@@ -21,7 +22,7 @@ MOST_BARS, MOST_PAIRS, MOST_CHOICES, OPEN_CURVES = 12, 8, 24, 4
 
 
 def parameters(job: StoredJob, found: Importance) -> Iterator[Block]:
-    if measured := job.store.read("ablation.json"):
+    if measured := job.store.read(ABLATION):
         yield from _measured_ablation(job, measured)
     if found.accuracy is None:
         yield Text("There is no model of the parameters until two configurations have been run.")
@@ -81,7 +82,7 @@ def _ablation(job: StoredJob, ablation: Ablation, kind: str) -> Iterator[Block]:
     names = ["the start", *(f"+ {', '.join(step.changes)}" for step in steps)]
     plot = Plot(
         f"Ablation, {kind}",
-        Axis(cost, cover=[0] if job.objective.name != "quality" else []),
+        Axis(cost, cover=[0] if job.objective.has_ratios else []),
         Axis(categories=names),
         "Each row adds the change that helps most to those above it.",
     )

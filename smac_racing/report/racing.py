@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from statistics import fmean
 
-from smac_racing.analysis.stored import Costs, InstanceSet, StoredJob
-from smac_racing.job.cost_estimate import duration
+from smac_racing.analysis.stored import Costs, StoredJob
+from smac_racing.formatting import duration
+from smac_racing.job.plan import InstanceSet
 from smac_racing.report.blocks import Block, Folded, Plots, Table, Text
 from smac_racing.report.pairing import Mean, cost_name
 from smac_racing.report.plot import Axis, Plot, Point
@@ -96,21 +98,22 @@ def _mean_cost(job: StoredJob, costs: Costs, last: int) -> str:
 
 def _saving(job: StoredJob, raced: InstanceSet, runs: dict[str, Costs], spent: float) -> Text:
     """A run that was not made is taken to be as much slower than the default as the others."""
-    pairs, runtimes = job.status["pairs"], job.plan["runtimes"]
+    pairs, known_times = job.status["pairs"], job.plan.runtimes if job.plan else {}
+    runtimes = {name: time for name, time in known_times.items() if time < math.inf}
     timed = [runtimes[name] for name, _ in pairs if runtimes.get(name)]
     typical = fmean(timed) if timed else 1.0
     default = [runtimes.get(name) or typical for name, _ in pairs]
     full, guessed = 0.0, 0
     for costs in runs.values():
         known = [costs.get(name, {}).get(seed) for name, seed in pairs]
-        made = [(cost.seconds, time) for cost, time in zip(known, default, strict=True) if cost]
+        made = [(cost.charge, time) for cost, time in zip(known, default, strict=True) if cost]
         pace = sum(own for own, _ in made) / sum(time for _, time in made) if made else 1.0
         for cost, time in zip(known, default, strict=True):
             if cost is None or cost.capped:
                 guessed += 1
-                full += max(min(pace * time, raced.cutoff), cost.seconds if cost else 0.0)
+                full += max(min(pace * time, raced.cutoff), cost.charge if cost else 0.0)
             else:
-                full += cost.seconds
+                full += cost.charge
     text = f"It took {duration(spent)} of solver time. Running every candidate on every instance "
     if guessed:
         text += f"would take an estimated {duration(full)} ({guessed:,} of those runs are guessed)"

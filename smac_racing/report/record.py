@@ -6,15 +6,16 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from smac_racing.analysis.stored import StoredJob
-from smac_racing.job.cost_estimate import duration
+from smac_racing.formatting import duration
 from smac_racing.report.axes import number
 from smac_racing.report.blocks import Block, Code, Folded, Plots, Table, Text
 from smac_racing.report.pairing import cost_name
 from smac_racing.report.plot import Axis, Plot, Point
+from smac_racing.store.documents import HOSTS, VALIDATION
 
 
 def validation(job: StoredJob) -> Iterator[Block]:
-    scores = (job.store.read("validation.json") or {}).get("scores")
+    scores = (job.store.read(VALIDATION) or {}).get("scores")
     if not scores:
         return
     cost = cost_name(job.objective)
@@ -29,7 +30,7 @@ def validation(job: StoredJob) -> Iterator[Block]:
         point = Point(score["seconds"], score["cost"], f"{score['name']}: {number(score['cost'])}")
         curves.setdefault(f"{score['trajectory']}, {score['instances']}", []).append(point)
     if any(len(points) > 1 for points in curves.values()):
-        log = job.objective.name != "quality"
+        log = job.objective.has_ratios
         plot = Plot("Incumbents over time", Axis("Search time (s)", log=True), Axis(cost, log=log))
         for style, (name, points) in enumerate(curves.items()):
             plot.line(name, points, style, steps=True)
@@ -53,7 +54,7 @@ def setup(job: StoredJob) -> Iterator[Block]:
         rows.append(("Solver time", ", ".join(f"{phase} {duration(s)}" for phase, s in spent)))
     rows.append(("Versions", ", ".join(map(" ".join, facts["versions"].items()))))
     rows.append(("Started on", f"{facts['machine']['host']} ({facts['machine']['system']})"))
-    hosts = job.store.read("hosts.json") or {}
+    hosts = job.store.read(HOSTS) or {}
     rows += [(f"Worker host {name}", host["processor"]) for name, host in hosts.items()]
     yield Table((), rows)
     if origin:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 from smac_racing.analysis.stored import StoredJob
-from smac_racing.job.cost_estimate import duration
+from smac_racing.formatting import duration
 from smac_racing.report.axes import number
 from smac_racing.report.blocks import Block, Code, Folded, Heading, Plots, Table, Text
 from smac_racing.report.pairing import cost_name
@@ -22,8 +22,8 @@ MOST_SHOWN = 20  # crashes, and wrong answers
 def searches(job: StoredJob) -> Iterator[Block]:
     if not job.searches:
         return
-    clocks = ("cpu_seconds", "Solver time (s)"), ("runs", "Solver runs")
-    yield Plots([_progress(job, *clock) for clock in clocks])
+    by_time = _progress(job, "cpu_seconds", "Solver time (s)")
+    yield Plots([by_time, _progress(job, "runs", "Solver runs")])
     header = "Run", "State", "Solver runs", "Solver time", "Own CPU", "Incumbents", "Seed"
     rows = [
         (
@@ -40,11 +40,11 @@ def searches(job: StoredJob) -> Iterator[Block]:
     yield Table(header, rows, range(2, 7))
 
 
-def _progress(job: StoredJob, clock: str, label: str) -> Plot:
+def _progress(job: StoredJob, clock: Literal["cpu_seconds", "runs"], label: str) -> Plot:
     plot = Plot(
         f"Incumbents by {label.removesuffix(' (s)').lower()}",
         Axis(label, log=True),
-        Axis(cost_name(job.objective), log=job.objective.name != "quality"),
+        Axis(cost_name(job.objective), log=job.objective.has_ratios),
         "The mean of the runs it had by then, so it can rise.",
     )
     crash = job.objective.crash_cost / max(2, *(search["runs"] for search in job.searches))

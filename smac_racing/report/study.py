@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from smac_racing.analysis.study import ORACLE, OWN_ORDER, Cell, Study
+from smac_racing.files import replacing
 from smac_racing.formatting import write_csv
 from smac_racing.report.plot import Axis, Plot, Point
-from smac_racing.store.folder import Store
 
 CLOSE_ENOUGH = 0.05
 
@@ -86,11 +86,10 @@ def advice(study: Study) -> Iterator[str]:
 
 def write_study(study: Study, folder: Path) -> list[Path]:
     """Write study.csv and study.svg."""
-    store = Store(folder)
     gains = [f"{study.measure}_{name}" for name in ("p10", "median", "p90")]
-    with store.replacing("study.csv") as draft:
+    with replacing(folder / "study.csv") as draft:
         write_csv(draft, [*Cell._fields[:-3], *gains], study.budgets + study.variations)
-    with store.replacing("study.svg") as draft:
+    with replacing(folder / "study.svg") as draft:
         draft.write_text(_plot(study).svg(), encoding="utf-8")
     return [folder / "study.csv", folder / "study.svg"]
 

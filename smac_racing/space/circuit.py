@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from functools import reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from smac_racing.arrays import Flags, Floats
 from smac_racing.space.expression import (
     ARITHMETIC,
     COMPARISONS,
@@ -22,11 +23,6 @@ from smac_racing.space.expression import (
 )
 from smac_racing.space.parameter import Parameter
 from smac_racing.space.scale import Scale
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    Floats = NDArray[np.float64]
 
 Columns = Mapping[str, tuple[int, Parameter]]
 
@@ -85,12 +81,12 @@ class Circuit:
             if sum(sizes) > len(sizes)
         ]
 
-    def holds(self, vectors: Floats) -> NDArray[np.bool_]:
+    def holds(self, vectors: Floats) -> Flags:
         """A row per expression and a column per vector."""
         if len(vectors) > 1 and len(vectors) * len(self._columns) > _ENTRIES_AT_ONCE:
             return np.hstack([self.holds(half) for half in np.array_split(vectors, 2)])
         entries = vectors.T[self._columns]
-        truth: NDArray[np.bool_] = (entries >= self._starts) & (entries <= self._ends)
+        truth: Flags = (entries >= self._starts) & (entries <= self._ends)
         if not self._layers:
             return truth
         bits = np.packbits(truth, axis=1)  # reduceat pays for each column
@@ -125,7 +121,7 @@ class Formula:
                 labels = [codes.setdefault(str(c), len(codes)) for c in side._parameter.choices]
                 side._table = np.array([*labels, np.nan])
 
-    def holds(self, vectors: Floats) -> NDArray[np.bool_]:
+    def holds(self, vectors: Floats) -> Flags:
         with np.errstate(all="ignore"):
             return np.abs(self._numbers(vectors)) > 0
 

@@ -6,16 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from smac_racing.arrays import Flags, Floats, Indices
 from smac_racing.errors import InputError
 from smac_racing.space.expression import describe, names_in
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from smac_racing.space.space import Space
 
-    Floats = NDArray[np.float64]
-    Indices = NDArray[np.intp]
 
 REJECTION_ROUNDS = 12
 HOPELESS_DRAWS = 50  # after this many forbidden ones, rejection is given up early
@@ -67,7 +64,7 @@ class Sampler:
                 vectors[:, column] = values
         return vectors
 
-    def _violations(self, draws: Floats) -> NDArray[np.bool_]:
+    def _violations(self, draws: Floats) -> Flags:
         settled = draws.copy()
         self._space.deactivate(settled)
         return self._space.violations(settled)
@@ -95,7 +92,7 @@ class Sampler:
         self._space.deactivate(vectors)
         return vectors
 
-    def _repair(self, rng: np.random.Generator, draws: Floats, broken: NDArray[np.bool_]) -> Floats:
+    def _repair(self, rng: np.random.Generator, draws: Floats, broken: Flags) -> Floats:
         """Redraw only the parameters of violated clauses (Moser and Tardos, 2010)."""
         pairs, rows = np.nonzero(broken[self._clause_rows])
         columns = self._clause_columns[pairs]

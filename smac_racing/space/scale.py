@@ -4,16 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from smac_racing.arrays import Floats
 from smac_racing.space.parameter import Parameter
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    Floats = NDArray[np.float64]
 
 # Reals are rounded to this many digits of their range, so that decoding undoes encoding exactly.
 DIGITS = 10

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from smac_racing.arrays import Flags, Floats
 from smac_racing.errors import InputError
 from smac_racing.runs import Config
 from smac_racing.space import stored
@@ -21,9 +22,6 @@ from smac_racing.space.scale import Scale, tidy
 
 if TYPE_CHECKING:
     from ConfigSpace import ConfigurationSpace
-    from numpy.typing import NDArray
-
-    Floats = NDArray[np.float64]
 
 _CACHED_ENTRIES = 2**16  # columns are gathered fast only from a block that fits the CPU's cache
 
@@ -139,14 +137,14 @@ class Space:
             for children, circuit in self._levels:
                 block.T[children] = np.where(circuit.holds(block), block.T[children], np.nan)
 
-    def violations(self, vectors: Floats) -> NDArray[np.bool_]:
+    def violations(self, vectors: Floats) -> Flags:
         """Which of `clauses` (rows) hold for which settled vectors (columns)."""
         logical = self._circuit.holds(vectors)
         if not self._formulas:
             return logical
         return np.vstack([logical, *(formula.holds(vectors) for formula in self._formulas)])
 
-    def allowed(self, vectors: Floats) -> NDArray[np.bool_]:
+    def allowed(self, vectors: Floats) -> Flags:
         """Whether no forbidden clause holds, for each settled vector."""
         rows = np.atleast_2d(vectors)
         if not self.forbidden:

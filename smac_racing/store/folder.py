@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-import json
-import os
 import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from smac_racing.errors import InputError
-from smac_racing.runs import Config, plain_value
-from smac_racing.store.journal import Journal, Record, read_configs, read_records, writing
-
-FORMAT = 1
-LOCK_PATIENCE_SECONDS = 0.5  # `in_use` holds the lock for a moment
-OUR_NAMES = (
-    *("result.json", "runs.csv", "configurations.csv", "report.html", "importance.json"),
-    *("split.json", "plan.json", "status.json", "features.npz", "journals", "trajectories"),
-    "refinements",
+from smac_racing.files import read_json, write_json
+from smac_racing.runs import Config
+from smac_racing.store.documents import (
+    FORMAT,
+    JOB,
+    JOURNALS,
+    WRITTEN_BY_A_JOB,
+    Document,
+    JobFile,
+    T,
 )
+from smac_racing.store.journal import Journal, Record, read_configs, read_records
+
+LOCK_PATIENCE_SECONDS = 0.5  # `in_use` holds the lock for a moment
 
 
 class Store:
@@ -39,20 +40,21 @@ class Store:
             raise InputError("no job is stored here", folder, remedy=remedy)
         return store
 
-    def job(self) -> Any:
+    def job(self) -> JobFile | None:
         """What job.json holds, or None in a new folder."""
-        job = self.read("job.json")
+        job = self.read(JOB)
         if job is not None and (not isinstance(job, dict) or job.get("format") != FORMAT):
             raise InputError(
                 f"this is not a job of store format {FORMAT}, which this version reads",
-                self.folder / "job.json",
+                self.folder / JOB,
                 remedy="Upgrade smac-racing, or choose another output folder",
             )
         return job
 
     def refuse_foreign_files(self) -> None:
         """A new job may share a folder with the user's files, but not overwrite any."""
-        if self.job() is None and (taken := [n for n in OUR_NAMES if (self.folder / n).exists()]):
+        taken = [name for name in WRITTEN_BY_A_JOB if (self.folder / name).exists()]
+        if self.job() is None and taken:
             cause = f"this folder holds no job, and a new one would overwrite {taken[0]}"
             raise InputError(cause, self.folder, remedy="Choose another --output-dir")
 
@@ -89,35 +91,12 @@ class Store:
         except OSError:  # a read-only folder has no job writing to it
             return False
 
-    def read(self, name: str) -> Any:
-        """A JSON file's content, or None if it has not been written."""
-        path = self.folder / name
-        try:
-            return json.loads(path.read_bytes())
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        except ValueError as error:
-            remedy = "Restore it, or choose another output folder"
-            raise InputError(f"this file is damaged: {error}", path, remedy=remedy) from None
+    def read(self, document: Document[T]) -> T | None:
+        """None if it has not been written."""
+        return cast("T | None", read_json(self.folder / document))
 
-    def write(self, name: str, content: Any) -> None:
-        with self.replacing(name) as draft:
-            draft.write_text(json.dumps(content, indent=1, default=plain_value) + "\n")
-
-    @contextmanager
-    def replacing(self, name: str) -> Iterator[Path]:
-        """Yield a path to write; readers see the old file or the whole new one."""
-        path = self.folder / name
-        draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
-        with writing(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                yield draft
-                with draft.open("rb") as file:
-                    os.fsync(file.fileno())
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+    def write(self, document: Document[T], content: T) -> None:
+        write_json(self.folder / document, content)
 
     def discard(self, *names: str) -> None:
         for path in (self.folder / name for name in names):
@@ -127,11 +106,11 @@ class Store:
                 path.unlink(missing_ok=True)
 
     def journal(self, scope: str) -> Journal:
-        return Journal(self.folder / "journals" / scope)
+        return Journal(self.folder / JOURNALS / scope)
 
     def records(self, scope: str = "") -> Iterator[Record]:
         """The finished runs of a scope and those below it; all of them by default."""
-        journals = self.folder / "journals"
+        journals = self.folder / JOURNALS
         for path in self._journal_paths(scope):
             yield from read_records(path, path.parent.relative_to(journals).as_posix())
 
@@ -149,4 +128,4 @@ class Store:
                     yield key, config
 
     def _journal_paths(self, scope: str) -> list[Path]:
-        return sorted((self.folder / "journals" / scope).rglob("*.jsonl"))
+        return sorted((self.folder / JOURNALS / scope).rglob("*.jsonl"))

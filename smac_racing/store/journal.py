@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from sys import intern
 from typing import Any, NamedTuple
 
-from smac_racing.errors import InputError, JobError
-from smac_racing.runs import Config, Outcome, Status, config_key, plain_value
+from smac_racing.errors import InputError
+from smac_racing.files import writing
+from smac_racing.runs import Config, Outcome, RunKey, Status, plain_value
 
 SYNC_SECONDS = 5.0
 READ_BYTES = 2**16
@@ -37,25 +36,9 @@ class Record(NamedTuple):
     ended: float  # Unix time
     early: bool  # started before anyone had asked for it
 
-
-def config_id(config: Config) -> str:
-    return digest(config_key(config).encode())
-
-
-def digest(content: bytes) -> str:
-    return hashlib.blake2b(content, digest_size=8).hexdigest()
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Turn a full disk or a lost file system into a clean stop."""
-    try:
-        yield
-    except OSError as error:
-        raise JobError(
-            f"cannot write {path}: {error.strerror}. Finished runs are kept: "
-            "mend this and repeat the command to resume"
-        ) from error
+    @property
+    def key(self) -> RunKey:
+        return RunKey(self.config_id, self.instance, self.seed)
 
 
 class Journal:

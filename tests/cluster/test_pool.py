@@ -17,8 +17,8 @@ from smac_racing.execution.workers import admission
 from smac_racing.execution.workers.cluster import Workers, open_pool
 from smac_racing.execution.workers.pool import RunContext
 from smac_racing.job.task import TuningTask
+from smac_racing.runs import config_id
 from smac_racing.store.folder import Store
-from smac_racing.store.journal import config_id
 
 
 def ask(evaluator, *configs, instances="a", ahead=None):
@@ -81,7 +81,7 @@ def test_a_dropped_candidates_run_is_ended_and_holds_its_slot_till_then(
         assert target.events("end", id="sleeper") and not target.events("end", id="deaf")
         (tmp_path / "freed").touch()
         assert wait_until(lambda: pool.wait() or len(pool.idle()) == 3)
-        assert evaluator.wasted_seconds > 0
+        assert evaluator.scheduler.wasted_seconds > 0
 
 
 def test_idle_slots_run_far_ahead_of_a_slow_run(cluster, open_evaluator, target):
@@ -178,7 +178,7 @@ def test_compared_runs_share_a_kind_of_host(cluster, open_evaluator, target, tmp
         ask(evaluator, configs[0], {"id": "last", "until": "gone"}, instances="e")
         (left,) = [hosts[name] for name in cluster.workers]
         assert [each.host for each in evaluator.cache if each.instance == "e"] == [left, left]
-        assert evaluator.wasted_seconds == 1.0
+        assert evaluator.scheduler.wasted_seconds == 1.0
     with open_evaluator(0) as (evaluator, _):  # a replay sees the same
         assert [each.host for each in evaluator.cache if each.instance == "e"] == [left, left]
 

@@ -9,9 +9,10 @@ from smac_racing import Outcome, Status
 from smac_racing.errors import JobError
 from smac_racing.execution.workers.crash_blame import CrashBlame, RunMarker
 from smac_racing.execution.workers.health import Health
-from smac_racing.execution.workers.pool import RunRequest, Slot
+from smac_racing.execution.workers.pool import Slot
 from smac_racing.execution.workers.slots import SlotTable
 from smac_racing.job.configure import _next_for
+from smac_racing.runs import RunRequest
 from smac_racing.store.folder import Store
 
 RUN = RunRequest("c1", "instance", 1, 10.0, {})

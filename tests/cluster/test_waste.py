@@ -44,17 +44,17 @@ def run_ahead(store=None, scope="select"):
 
 def test_an_early_run_is_waste_as_far_as_nobody_asks_for_it():
     evaluator = run_ahead()
-    assert evaluator.wasted_seconds == 3
+    assert evaluator.scheduler.wasted_seconds == 3
     for cap, wasted in (1, 2), (10, 0), (1, 0):
         evaluator.costs([evaluator.request({}, "later", 1, cap)])
-        assert evaluator.wasted_seconds == wasted
+        assert evaluator.scheduler.wasted_seconds == wasted
 
 
 def test_the_waste_of_another_scope_is_not_counted_again(tmp_path):
-    assert run_ahead(Store(tmp_path)).wasted_seconds == 3
+    assert run_ahead(Store(tmp_path)).scheduler.wasted_seconds == 3
     evaluator = Evaluator(TwoSlots(Store(tmp_path)), "ablate", objective=Objective(), cutoff=10)
-    evaluator.reuse("")
-    assert evaluator.wasted_seconds == 0
+    evaluator.scheduler.reuse("")
+    assert evaluator.scheduler.wasted_seconds == 0
 
 
 def test_a_finished_task_does_not_read_the_whole_memo(monkeypatch):

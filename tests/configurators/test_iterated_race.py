@@ -15,7 +15,7 @@ from smac_racing.objective import Objective
 from smac_racing.race.loop import Race
 from smac_racing.race.protocols import Validation
 from smac_racing.race.replay import replay
-from smac_racing.search import Budget
+from smac_racing.settings import Budget
 
 
 def raced(costs, objective="runtime", **terms):

@@ -7,7 +7,7 @@ from smac_racing.aclib.candidates import read_candidates
 from smac_racing.aclib.pcs import parse_pcs
 from smac_racing.aclib.trajectory import read_trajectory, write_trajectories
 from smac_racing.errors import InputError
-from smac_racing.search import Incumbent
+from smac_racing.runs import Incumbent
 from smac_racing.space import Parameter, Space
 
 FIRST = {"heuristic": "greedy", "restarts": 100, "decay": 0.95}

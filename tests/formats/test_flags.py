@@ -9,7 +9,7 @@ import pytest
 from smac_racing.aclib.trajectory import write_trajectories
 from smac_racing.cli import scenario_options as options
 from smac_racing.errors import InputError
-from smac_racing.search import Incumbent
+from smac_racing.runs import Incumbent
 
 
 def parse(line):

@@ -10,7 +10,7 @@ from smac_racing.aclib.solver import Solver
 from smac_racing.errors import InputError
 from smac_racing.objective import Objective
 from smac_racing.runs import Instance
-from smac_racing.search import Budget
+from smac_racing.settings import Budget
 
 
 def names(instances):

@@ -51,7 +51,7 @@ def test_a_long_run_that_reports_no_time_uses_up_budgets(objective, line, measur
     task = TuningTask.of_scenario(read_scenario(small(extra=extra, run_obj=objective)))
     outcome = task.target.run(task.problem.space.default, EASY[0], 1, 0.08)
     cost = task.problem.objective.cost(outcome, 0.08, 0.08)
-    assert cost.seconds == pytest.approx(0.08 if measured else 0.01)
+    assert cost.charge == pytest.approx(0.08 if measured else 0.01)
     assert cost.solved == line.startswith("SUCCESS")
 
 

@@ -18,7 +18,8 @@ from smac_racing.model.history import History
 from smac_racing.model.surface import CostModel, principal_components
 from smac_racing.objective import Objective
 from smac_racing.runs import Instance, Outcome, Status
-from smac_racing.search import Budget, Search
+from smac_racing.search import Search
+from smac_racing.settings import Budget
 from smac_racing_smac3.configurator import smac
 
 BOWL = parse_pcs("\n".join(f"x{n} [0, 1] [0.9]" for n in range(6)), "bowl.pcs")

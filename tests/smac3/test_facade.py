@@ -13,7 +13,8 @@ from smac.runhistory import RunHistory, TrialInfo, TrialValue
 import smac_racing_smac3
 from smac_racing.errors import InputError
 from smac_racing.runs import Instance, Outcome, Status
-from smac_racing.search import Budget, Search
+from smac_racing.search import Search
+from smac_racing.settings import Budget
 from smac_racing.space import Space
 from smac_racing_smac3 import RacingFacade
 from smac_racing_smac3.configurator import smac as configurator

@@ -5,8 +5,9 @@ import pytest
 from smac_racing import Objective, Outcome, Status
 from smac_racing.evaluation.cache import RunCache
 from smac_racing.evaluation.evaluator import Evaluator
-from smac_racing.execution.workers.pool import InlinePool, RunContext, RunRequest
+from smac_racing.execution.workers.pool import InlinePool, RunContext
 from smac_racing.formatting import write_csv
+from smac_racing.runs import RunRequest
 from smac_racing.store.folder import Store
 from smac_racing.store.journal import Record
 
@@ -68,4 +69,4 @@ def test_what_an_earlier_race_ran_ahead_is_no_waste_of_a_later_one(tmp_path):
         InlinePool(RunContext(None, store)), "select", objective=Objective(), cutoff=5
     )
     assert evaluator.costs([RunRequest("c", "i", 1, 1, {})])[0].capped
-    assert evaluator.wasted_seconds == 0
+    assert evaluator.scheduler.wasted_seconds == 0

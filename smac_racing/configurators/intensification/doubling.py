@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
 from smac_racing.configurators.intensification.intensifier import (
-    MAX_PAIRS,
     Intensifier,
     Proposer,
     Task,
@@ -24,25 +24,20 @@ CAP_MARGIN_SECONDS = 0.002
 TIES_TO_REJECT = 4
 
 
+@dataclass(eq=False)
 class DoublingIntensifier(Intensifier):
     """A challenger runs on 1, 2, 4, ... random pairs, and is rejected as soon as it is behind.
 
     A run is capped where the challenger's total would pass `slack` times the incumbent's.
     """
 
-    def __init__(
-        self,
-        search: Search,
-        history: History,
-        propose: Proposer,
-        *,
-        slack: float = SLACK,
-        max_pairs: int = MAX_PAIRS,
-    ) -> None:
-        super().__init__(search, history, propose, max_pairs=max_pairs)
-        self._rng = np.random.default_rng([search.seed, 1])
-        self._slack = slack if search.objective.cappable else math.inf
-        self._sums_only_grow = search.objective.name != "quality"
+    slack: float = SLACK
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._rng = np.random.default_rng([self.search.seed, 1])
+        self._slack = self.slack if self.search.objective.cappable else math.inf
+        self._sums_only_grow = self.search.objective.has_ratios
         self._lost_at: dict[int, int] = {}
 
     def may_win(self, challenger: int) -> bool:

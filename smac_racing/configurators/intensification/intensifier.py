@@ -6,14 +6,12 @@ import math
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING
 
+from smac_racing.arrays import Floats
 from smac_racing.model.history import History, Run
-
-if TYPE_CHECKING:
-    from smac_racing.model.history import Floats
-    from smac_racing.search import Search
+from smac_racing.search import Search
 
 MAX_PAIRS = 2000  # SMAC's limit on the runs of one configuration
 
@@ -24,6 +22,7 @@ Task = Iterator[list[Run]]
 """Yields the run that it waits for, followed by others that it expects to need."""
 
 
+@dataclass(eq=False)
 class Intensifier(ABC):
     """`ask` for runs and `tell` their costs, in any order and with any number outstanding.
 
@@ -31,17 +30,20 @@ class Intensifier(ABC):
     it has run on all of them, so no incumbent rests on less evidence than the one before.
     """
 
-    def __init__(
-        self, search: Search, history: History, propose: Proposer, *, max_pairs: int = MAX_PAIRS
-    ) -> None:
-        self.search, self.history, self.cutoff = search, history, search.cutoff
+    search: Search
+    history: History
+    propose: Proposer
+    max_pairs: int = MAX_PAIRS
+
+    def __post_init__(self) -> None:
+        search, history, self.cutoff = self.search, self.history, self.search.cutoff
         self.incumbent = history.number(search.space.encode(search.initial))
         numbers = {instance.name: number for number, instance in enumerate(search.instances)}
-        history.pairs = [(numbers[name], seed) for name, seed in islice(search.pairs(), max_pairs)]
+        pairs = islice(search.pairs(), self.max_pairs)
+        history.pairs = [(numbers[name], seed) for name, seed in pairs]
         self.width = 0
         self.queue: deque[int] = deque()  # these challenge before any that is proposed
         self.challengers: dict[int, None] = {}  # those being compared now
-        self._propose = propose
         self._exhausted = False
         self._ready: deque[tuple[Task, Run]] = deque()
         self._waiting: dict[tuple[int, int], list[Task]] = {}  # by the run that is under way
@@ -122,7 +124,7 @@ class Intensifier(ABC):
         # Steps are large during challenges, or none of them would ever reach the last pair.
         if (wanted >= 1.5 * self.width or not self.challengers) and self.widen(wanted):
             return True
-        if not self.queue and (vector := self._propose(self.history, self.incumbent)) is not None:
+        if not self.queue and (vector := self.propose(self.history, self.incumbent)) is not None:
             self.queue.append(self.history.number(vector))
             self._exhausted = False
         elif not self.queue:

@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from smac_racing.aclib import template, wrapper
 from smac_racing.aclib.solver import Solver
@@ -35,9 +34,7 @@ from smac_racing.execution.targets import checker, programs
 from smac_racing.execution.targets.timing import DOUBTED_SECONDS
 from smac_racing.execution.targets.unpack import is_packed, unpacked
 from smac_racing.runs import Config, Instance, Outcome, Status
-
-if TYPE_CHECKING:
-    from smac_racing.space import Space
+from smac_racing.space import Space
 
 TRIAL_PATIENCE_SECONDS = 3.0
 

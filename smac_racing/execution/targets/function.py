@@ -24,11 +24,10 @@ from smac_racing.execution.supervision.monitor.output import TAIL_BYTES
 from smac_racing.execution.supervision.supervisor import Cancelled, raise_if_cancelled
 from smac_racing.objective import Objective
 from smac_racing.runs import Config, Outcome, Status
+from smac_racing.space import Space
 
 if TYPE_CHECKING:
     from ConfigSpace import ConfigurationSpace
-
-    from smac_racing.space import Space
 
 FORK_SECONDS = 0.005  # what a fork uses before the function starts
 ADDRESS_SPACE_SLACK = 2048 * MEGABYTE  # threads and libraries reserve much that they never touch
@@ -158,18 +157,12 @@ def _read(value: Any, objective: Objective) -> tuple[Outcome, bool]:
         value = value[0]
     if isinstance(value, Outcome):
         return value, False
-    if value is None and objective.name == "runtime":
+    if value is None and objective.is_time:
         return Outcome(Status.SOLVED, 0.0), True
     numbers = np.ravel(list(value.values()) if isinstance(value, Mapping) else value)
     if numbers.size != 1 or value is None or math.isnan(cost := float(numbers[0])):
         raise ValueError(f"the target function returned {value!r:.200}, where one cost is needed")
-    if objective.name == "runtime":
-        if cost < 0:
-            raise ValueError(f"the target function returned {cost}, where a runtime is needed")
-        return Outcome(Status.SOLVED, cost), False
-    if objective.name == "runlength":
-        return Outcome(Status.SOLVED, 0.0, runlength=cost), True
-    return Outcome(Status.SOLVED, 0.0, quality=cost), True
+    return objective.outcome_of(cost), not objective.is_time
 
 
 def _cpu_seconds() -> float:

@@ -17,8 +17,8 @@ from smac_racing.errors import JobError
 from smac_racing.execution.workers import worker as on_worker
 from smac_racing.execution.workers.dask_calls import DaskCalls
 from smac_racing.execution.workers.health import Health
-from smac_racing.execution.workers.pool import WORKERS_FILE
 from smac_racing.execution.workers.slots import SlotTable
+from smac_racing.store.documents import WORKERS
 
 log = logging.getLogger(__name__)
 
@@ -121,7 +121,7 @@ class Admission:
             if isinstance(answer, Health):
                 answer = f"it has {answer.cores} usable core(s), and a solver needs {cores}"
             elif isinstance(answer, BaseException):
-                answer = f"cannot load the job: {answer}"
+                answer = f"cannot load the job: {answer}. It needs smac-racing {self._job[0]}"
             self._calls.run(worker, partial(self._refuse, worker, answer), socket.gethostname)
 
     def _refuse(self, worker: str, why: str, host: Any) -> None:
@@ -140,7 +140,7 @@ class Admission:
         }
         if facts != self._published:
             self._published = facts
-            self._slot_table.store.write(WORKERS_FILE, facts)
+            self._slot_table.store.write(WORKERS, facts)
 
     def _explain_a_wait(self) -> None:
         now = time.monotonic()

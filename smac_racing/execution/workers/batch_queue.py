@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import getpass
 import logging
 import math
+import os
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Set
@@ -23,10 +26,9 @@ from distributed import Security
 
 from smac_racing.errors import InputError, JobError
 from smac_racing.execution.supervision.allocation import END_VARIABLE, walltime_seconds
-from smac_racing.execution.workers.batch_listing import LIST_COMMANDS, listed_jobs
-from smac_racing.execution.workers.pool import UNDER_WAY
 from smac_racing.execution.workers.worker_processes import WORKER_ENVIRONMENT
-from smac_racing.store.journal import writing
+from smac_racing.files import writing
+from smac_racing.store.documents import UNDER_WAY
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +42,16 @@ OWN_ADDRESS = (
     "import sys; from smac_racing.execution.workers.schedulers import address_towards; "
     "print(address_towards(sys.argv[1]))"
 )
+LISTING_PATIENCE_SECONDS = 30.0
+LIST_COMMANDS = {
+    "slurm": ("squeue", "--all", "--noheader", "--format=%i", "-u"),
+    "pbs": ("qstat", "-u"),
+    "sge": ("qstat", "-u"),
+    "lsf": ("bjobs", "-u"),
+}
+
+_JOB_ID = re.compile(r"^ *([0-9]+)", re.MULTILINE)
+_NO_JOBS = re.compile(r"No (unfinished )?job found")  # which LSF may call an error
 
 
 @dataclass(frozen=True)
@@ -249,3 +261,25 @@ def _worker_arguments(security: Security, private: Path) -> list[str]:
             path.write_text(value)
         words += [f"--tls-{part.replace('_', '-')}", shlex.quote(str(path))]
     return words
+
+
+def listed_jobs(system: str) -> set[str] | None:
+    """The ids of this user's queued and running jobs, or None if the system does not say."""
+    # These variables filter the list, and a job that they hid would pass for gone.
+    variables = {name: text for name, text in os.environ.items() if not name.startswith("SQUEUE_")}
+    try:
+        answer = subprocess.run(
+            [*LIST_COMMANDS[system], getpass.getuser()],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            env=variables,
+            timeout=LISTING_PATIENCE_SECONDS,
+            check=False,
+        )
+    except (OSError, KeyError, subprocess.TimeoutExpired):  # KeyError: the user has no name
+        return None
+    if answer.returncode and not _NO_JOBS.search(answer.stdout + answer.stderr):
+        return None
+    return set(_JOB_ID.findall(answer.stdout))

@@ -17,9 +17,10 @@ from smac_racing.errors import InputError, JobError
 from smac_racing.execution.supervision.allocation import slurm_nodes, usable_cores
 from smac_racing.execution.supervision.limits import thread_variables
 from smac_racing.execution.supervision.supervisor import close_supervisors
-from smac_racing.execution.workers.pool import UNDER_WAY, Ended, InlinePool, Pool, RunContext, Slot
+from smac_racing.execution.workers.pool import InlinePool, Pool, RunContext, Slot
 from smac_racing.execution.workers.slots import SlotTable
 from smac_racing.execution.workers.worker_processes import WorkerProcesses, worker_command
+from smac_racing.store.documents import UNDER_WAY
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -146,20 +147,11 @@ class _PoolOnDemand:
     def slots(self) -> Sequence[Slot]:
         return self._slot_table.slots
 
-    def idle(self) -> Sequence[Slot]:
-        return self._pool.idle()
-
     def speed_class(self, host: str) -> str:
         return self._slot_table.speed_class(host)
 
-    def start(self, slot: Slot, function: Callable[..., Any], *arguments: Any) -> int:
-        return self._pool.start(slot, function, *arguments)
-
-    def wait(self) -> list[Ended]:
-        return self._pool.wait()
-
-    def cancel(self, task: int) -> float:
-        return self._pool.cancel(task)
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._pool, name)
 
     @cached_property
     def _pool(self) -> DaskPool:
@@ -189,7 +181,7 @@ def _cluster(workers: Workers, folder: Path) -> Iterator[tuple[Client, Tend | No
         with connect(workers.scheduler) as client:
             yield client, None
     elif workers.local or workers.in_allocation:
-        own = local_cluster(workers.local_slots()) if workers.local else _allocation(workers)
+        own = _local_cluster(workers.local_slots()) if workers.local else _allocation(workers)
         with own as (client, keep_alive):
             yield client, partial(_tend_processes, keep_alive)
     else:
@@ -207,7 +199,7 @@ def _tend_processes(keep_alive: Callable[[], None], present: Set[str], spent: Se
 
 
 @contextmanager
-def local_cluster(count: int) -> Iterator[tuple[Client, Callable[[], None]]]:
+def _local_cluster(count: int) -> Iterator[tuple[Client, Callable[[], None]]]:
     """On loopback, with a throwaway TLS key, so that the machine's other users cannot join.
 
     Yields the client, and a function that replaces the workers that have died.

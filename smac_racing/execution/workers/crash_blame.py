@@ -18,9 +18,9 @@ from filelock import FileLock
 
 from smac_racing.errors import JobError
 from smac_racing.execution.supervision.supervisor import pause
-from smac_racing.execution.workers.pool import HOST, RunRequest
-from smac_racing.runs import Outcome, Status
-from smac_racing.store.journal import digest, writing
+from smac_racing.execution.workers.pool import HOST
+from smac_racing.files import writing
+from smac_racing.runs import Outcome, RunKey, RunRequest, Status, digest
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ class RunMarker:
             outcome = run(request)
             self.clear()
             with writing(notes):
-                (notes / _suspect(*request[:3])).unlink(missing_ok=True)
+                (notes / _suspect(request.key)).unlink(missing_ok=True)
         return outcome
 
     def clear(self) -> None:
@@ -67,7 +67,7 @@ class RunMarker:
 
     def _write(self, request: RunRequest, *, isolated: bool) -> None:
         with writing(self._path):
-            self._overwrite(json.dumps([*request[:3], isolated]))
+            self._overwrite(json.dumps([*request.key, isolated]))
 
     def _overwrite(self, line: str) -> None:
         """Only the first line counts. To truncate would make ext4 wait for the disk on each run."""
@@ -83,8 +83,8 @@ class CrashBlame:
 
     def __init__(self, folder: Path, default: str | None) -> None:
         self._folder, self._default = folder, default
-        self._deaths: Counter[tuple[str, str, int]] = Counter()
-        self._outlasted: Counter[tuple[str, str, int]] = Counter()
+        self._deaths: Counter[RunKey] = Counter()
+        self._outlasted: Counter[RunKey] = Counter()
         self._fruitless: Counter[str] = Counter()
 
     def judge(self, task: int, work: str, *, at_time_limit: bool) -> None:
@@ -107,38 +107,38 @@ class CrashBlame:
         except ValueError:  # excused, or cut short before the run began
             return
         if at_time_limit:
-            self._outlast((config_id, instance, seed))
+            self._outlast(RunKey(config_id, instance, seed))
         else:
-            self._count_death((config_id, instance, seed), isolated)
+            self._count_death(RunKey(config_id, instance, seed), isolated)
 
-    def _outlast(self, run: tuple[str, str, int]) -> None:
+    def _outlast(self, run: RunKey) -> None:
         self._outlasted[run] += 1
         if self._outlasted[run] >= DEATHS:
             raise JobError(
-                f"a run on {run[1]} has outlasted {DEATHS} workers. Give workers more time, or "
-                "runs a shorter cutoff, and repeat the command"
+                f"a run on {run.instance} has outlasted {DEATHS} workers. Give workers more time, "
+                "or runs a shorter cutoff, and repeat the command"
             )
 
-    def _count_death(self, run: tuple[str, str, int], isolated: bool) -> None:
+    def _count_death(self, run: RunKey, isolated: bool) -> None:
         config_id, instance, _ = run
         self._deaths[run] += 1
         notes = self._folder / f"config-{config_id}"
         with writing(notes):
             if self._deaths[run] >= DEATHS - 1:
                 notes.mkdir(exist_ok=True)
-                (notes / _suspect(*run)).touch()
+                (notes / _suspect(run)).touch()
             if self._deaths[run] >= DEATHS and isolated:
                 spared = config_id == self._default
                 (notes / (_failed_on(instance) if spared else "failed")).touch()
-                (notes / _suspect(*run)).unlink(missing_ok=True)
+                (notes / _suspect(run)).unlink(missing_ok=True)
                 log.warning(
                     f"{self._deaths[run]} workers died while running configuration {config_id} on "
                     f"{instance}, so its further runs{' there' * spared} count as crashed"
                 )
 
 
-def _suspect(config_id: str, instance: str, seed: int) -> str:
-    return f"suspect-{digest(json.dumps([config_id, instance, seed]).encode())}"
+def _suspect(run: RunKey) -> str:
+    return f"suspect-{digest(json.dumps(run).encode())}"
 
 
 def _failed_on(instance: str) -> str:

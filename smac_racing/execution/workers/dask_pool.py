@@ -21,9 +21,11 @@ from smac_racing.execution.workers import worker as on_worker
 from smac_racing.execution.workers.admission import FIRST_LISTING_SECONDS, Admission, Tend
 from smac_racing.execution.workers.crash_blame import CrashBlame
 from smac_racing.execution.workers.dask_calls import DaskCalls, pickled
-from smac_racing.execution.workers.pool import UNDER_WAY, Ended, Slot
+from smac_racing.execution.workers.pool import Ended, Slot
 from smac_racing.execution.workers.slots import SlotTable
-from smac_racing.store.journal import digest, writing
+from smac_racing.files import writing
+from smac_racing.runs import digest
+from smac_racing.store.documents import UNDER_WAY
 
 WAIT_SECONDS = 0.25
 ASSEMBLY_SECONDS = 2.0  # without a newcomer, before the workers count as assembled
@@ -50,7 +52,6 @@ class DaskPool:
         slot_table: SlotTable,
         tend: Tend | None = None,
     ) -> None:
-        self.store = payload.context.store
         self._slot_table, self._calls = slot_table, DaskCalls(client)
         self._folder = slot_table.store.folder / UNDER_WAY / uuid.uuid4().hex
         content = pickled(payload)
@@ -77,9 +78,6 @@ class DaskPool:
             if member.capacity > self._busy[worker] and not member.retiring
             for _ in range(member.capacity - self._busy[worker])
         ]
-
-    def speed_class(self, host: str) -> str:
-        return self._slot_table.speed_class(host)
 
     def await_slots(self) -> int:
         """Wait for a slot, and then until workers stop arriving. Returns the number of slots."""

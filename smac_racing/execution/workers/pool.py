@@ -9,23 +9,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from smac_racing.errors import JobError
-from smac_racing.runs import Config, Outcome, Status, Target
+from smac_racing.runs import Outcome, RunRequest, Status, Target
 from smac_racing.store.folder import Store
 from smac_racing.store.journal import Journal, Record
 
 HOST = socket.gethostname()
-UNDER_WAY = "under-way"  # the part of an output folder that lasts only while workers do
-WORKERS_FILE = f"{UNDER_WAY}/workers.json"
-
-
-class RunRequest(NamedTuple):
-    """A run that is asked for."""
-
-    config_id: str
-    instance: str
-    seed: int
-    cap: float
-    config: Config
 
 
 @dataclass
@@ -47,7 +35,7 @@ class RunContext:
                 f"the target reported ABORT on {request.instance}. Mend the cause and repeat the "
                 f"command to resume{failure_details(outcome)}"
             )
-        record = Record(scope, *request[:4], outcome, HOST, time.time(), early)
+        record = Record(scope, *request.key, request.cap, outcome, HOST, time.time(), early)
         if self.store is not None:
             if scope not in self.journals:
                 self.journals[scope] = self.store.journal(scope)

@@ -11,6 +11,7 @@ from typing import Any
 
 from smac_racing.execution.workers.health import Health
 from smac_racing.execution.workers.pool import Slot
+from smac_racing.store.documents import HOSTS
 from smac_racing.store.folder import Store
 
 log = logging.getLogger(__name__)
@@ -36,7 +37,7 @@ class SlotTable:
         self.store, self.cores_a_solver, self.most_slots = store, cores_a_solver, most_slots
         self.members: dict[str, AdmittedWorker] = {}  # by address
         self.slots: list[Slot] = []
-        self._hosts: dict[str, dict[str, Any]] = store.read("hosts.json") or {}
+        self._hosts: dict[str, dict[str, Any]] = store.read(HOSTS) or {}
 
     def add(self, worker: str, health: Health) -> None:
         slot = Slot(worker, self._classify(health))
@@ -92,5 +93,5 @@ class SlotTable:
                 "probe_seconds": health.probe_seconds,
                 "speed_class": alike[0] if alike else health.host,
             }
-            self.store.write("hosts.json", self._hosts)
+            self.store.write(HOSTS, self._hosts)
         return self.speed_class(health.host)

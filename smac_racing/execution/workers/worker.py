@@ -26,8 +26,8 @@ from smac_racing.execution.supervision import limits
 from smac_racing.execution.supervision.supervisor import Cancelled, cancellable, raise_if_cancelled
 from smac_racing.execution.workers.crash_blame import RunMarker
 from smac_racing.execution.workers.health import Health, health_of
-from smac_racing.execution.workers.pool import RunContext, RunRequest
-from smac_racing.runs import Outcome
+from smac_racing.execution.workers.pool import RunContext
+from smac_racing.runs import Outcome, RunRequest
 from smac_racing.store.journal import Journal
 
 PLUGIN = "smac-racing"

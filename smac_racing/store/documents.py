@@ -1,0 +1,125 @@
+"""The name and the shape of each file in a job's folder. docs/dev/store-format.md explains them.
+
+Null stands for a number without a limit, since JSON has no infinity.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Generic, NotRequired, TypedDict, TypeVar
+
+from smac_racing.runs import Config, Pair
+
+FORMAT = 1
+T = TypeVar("T")
+
+
+class Document(str, Generic[T]):
+    """The path of a JSON file that holds a T."""
+
+
+class JobFile(TypedDict):
+    format: int
+    started: float
+    kind: str | None
+    seed: int
+    runs: int | None
+    may_refine: NotRequired[bool]
+    inputs: dict[str, Any]
+    outputs: list[str] | None
+    origin: dict[str, Any]
+    objective: dict[str, Any]
+    cutoff: float | None
+    deterministic: bool
+    space: dict[str, Any]
+    default: Config
+    initial: Config | None
+    versions: dict[str, str]
+    machine: dict[str, str]
+
+
+class SplitFile(TypedDict):
+    sample: list[str]
+    cutoff: str
+    sets: dict[str, list[str]]
+
+
+class StageEntry(TypedDict):
+    stage: int
+    instance: str
+    seed: int
+    leader: str
+    survivors: int
+    dropped: dict[str, str]
+
+
+class StatusFile(TypedDict, total=False):
+    phase: str
+    began: float
+    updated: float
+    done: float
+    searches: list[str]
+    validation: str
+    candidates: dict[str, Config]
+    pairs: list[Pair]
+    stages: list[StageEntry]
+
+
+class CheckedAnswers(TypedDict, total=False):
+    claims: list[Any]  # the reported answers
+    offences: dict[str, dict[str, Any]]  # the wrong ones
+    unsettled: list[str]
+
+
+class _Spending(CheckedAnswers):
+    runs: int
+    cpu_seconds: float
+    own_cpu_seconds: float
+
+
+class SearchFile(_Spending):
+    name: str
+    configurator: str
+    scope: str
+    seed: int
+    host: str
+    finished: bool
+    done: float
+    updated: float
+    trajectory: list[dict[str, Any]]
+
+
+class RefinementFile(_Spending):
+    found: dict[str, Config]
+    start_is_sound: bool
+
+
+JOB = Document[JobFile]("job.json")
+SPLIT = Document[SplitFile]("split.json")
+STATUS = Document[StatusFile]("status.json")
+# These hold the fields of the class or the command that they are named after.
+PLAN = Document[dict[str, Any]]("plan.json")
+RESULT = Document[dict[str, Any]]("result.json")
+IMPORTANCE = Document[dict[str, Any]]("importance.json")
+ABLATION = Document[dict[str, Any]]("ablation.json")
+VALIDATION = Document[dict[str, Any]]("validation.json")
+HOSTS = Document[dict[str, dict[str, Any]]]("hosts.json")
+UNDER_WAY = "under-way"  # the part of a folder that lasts only while workers do
+WORKERS = Document[dict[str, Any]](f"{UNDER_WAY}/workers.json")
+
+JOURNALS, TRAJECTORIES, REFINEMENTS, RESULTS = "journals", "trajectories", "refinements", "results"
+FEATURES, REPORT = "features.npz", "report.html"
+RUN_TABLE, CONFIGURATION_TABLE = "runs.csv", "configurations.csv"
+
+WRITTEN_BY_A_JOB = (
+    *(RESULT, RUN_TABLE, CONFIGURATION_TABLE, REPORT, IMPORTANCE, SPLIT, PLAN, STATUS, FEATURES),
+    *(JOURNALS, TRAJECTORIES, REFINEMENTS),
+)
+
+
+def finite_or_none(value: Any) -> Any:
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def or_infinite(value: Any) -> Any:
+    return math.inf if value is None else value
