@@ -96,10 +96,15 @@ SETTING_KEYS: dict[str, tuple[str, v.Key]] = {
 }
 """Each setting's group in --help, and its key."""
 
+_BEYOND_FILES: dict[str, Callable[[Any], bool]] = {
+    "seed": lambda seed: seed >= 0,
+    "validation_budget": lambda seconds: seconds == 0,
+}
+
 
 def check_setting(name: str, value: object) -> None:
-    """Hold a number from Python to the rule for scenario files. A race may have no budget."""
-    if isinstance(value, Real) and (value or name != "validation_budget"):
+    """Hold a number from Python to the rule for scenario files."""
+    if isinstance(value, Real) and not (name in _BEYOND_FILES and _BEYOND_FILES[name](value)):
         try:
             SETTING_KEYS[name][1].read(str(value))
         except v.WantedError as wanted:

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -221,3 +222,19 @@ def test_the_hash_seed_changes_nothing(tmp_path):
 def test_ending_at_the_unstated_trial_limit_is_said(tmp_path, caplog):
     facade(tmp_path, n_trials=100, walltime_limit=3600).optimize()
     assert "not at its time limit" in caplog.text
+
+
+def test_trials_run_on_a_given_client_and_keep_their_information(tmp_path):
+    from distributed import Client
+
+    def target(config, instance, seed):
+        return 1.0, {"ran on": threading.current_thread().name}
+
+    options = {"processes": False, "n_workers": 1, "threads_per_worker": 2}
+    with Client(**options, dashboard_address="127.0.0.1:0") as client:
+        scenario = facade(tmp_path, target, n_trials=12).scenario
+        smac = RacingFacade(scenario, target, dask_client=client, overwrite=True)
+        smac.optimize()
+    threads = [trial.additional_info["ran on"] for trial in smac.runhistory.values()]
+    assert len(threads) == 12 and all("Dask" in name for name in threads)
+    assert all(path.is_file() for path in scenario.output_directory.iterdir())
