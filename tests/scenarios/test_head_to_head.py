@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-SCRIPT = Path(__file__).parents[2] / "benchmarks" / "head_to_head.py"
+ROOT = Path(__file__).parents[2]
 
 
 def head_to_head(folder, arguments):
-    command = [sys.executable, SCRIPT, folder, *arguments.split()]
-    return subprocess.run(command, capture_output=True, text=True, check=True)
+    command = [sys.executable, "-m", "benchmarks.head_to_head.compare", folder, *arguments.split()]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
 
 
 def test_a_tuning_keeps_its_allowance_and_is_not_repeated(tmp_path):

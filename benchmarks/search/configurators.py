@@ -1,6 +1,6 @@
 """Our FocusedILS against Ruby ParamILS, and iterated-race against irace, at equal target CPU.
 
-    python benchmarks/configurators.py results.jsonl --ruby FOLDER --irace [--spear TABLE]
+    python -m benchmarks.search.configurators results.jsonl --ruby FOLDER --irace [--spear TABLE]
 
 Each search may spend what 1,000 runs of the default take. Its last incumbent is scored by the
 surrogate's true PAR10. irace keeps its budget loosely, so "iterated-race, matched" gets exactly
@@ -15,9 +15,9 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-import surrogates
-from irace_peer import irace
 
+from benchmarks.shared import surrogates
+from benchmarks.shared.irace_peer import irace
 from smac_racing import registry
 from smac_racing.runs import Instance
 from smac_racing.search import Search

@@ -1,6 +1,7 @@
-"""smac-racing against stock SMAC3 and irace at equal total CPU. See docs/head-to-head.md.
+"""smac-racing against stock SMAC3 and irace at equal total CPU.
 
 Each finished tuning is stored in FOLDER, so repeating the command resumes it.
+docs/benchmarks/head-to-head.md has the method and the figures.
 """
 
 import argparse
@@ -17,10 +18,8 @@ from statistics import fmean, median
 from typing import NamedTuple
 from urllib.parse import quote
 
-import head_to_head_arenas as arenas
-import head_to_head_tuners as tuners
-from head_to_head_table import FULL, HALF, tables
-
+from benchmarks.head_to_head import arenas, tuners
+from benchmarks.head_to_head.table import FULL, HALF, tables
 from smac_racing.errors import JobError
 from smac_racing.runs import config_id
 from smac_racing.store.folder import Store

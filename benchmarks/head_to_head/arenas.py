@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-import surrogates
 
+from benchmarks.shared import surrogates
 from smac_racing import registry
 from smac_racing.aclib.scenario import read_scenario
 from smac_racing.execution.supervision.supervisor import close_supervisors

@@ -1,6 +1,6 @@
 """te-cri and te-pri on simulated live races: similar candidates, noisy runtimes, many workers.
 
-python benchmarks/race_live.py [--draws 100]
+python -m benchmarks.race.live [--draws 100]
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """The paper's study on a table of random configurations, which has no default and no incumbents.
 
-python benchmarks/race_study.py TABLE --cutoff SECONDS [--resamples 100]
+python -m benchmarks.race.study TABLE --cutoff SECONDS [--resamples 100]
 
 A run is a random search of 10 rows. Five rows take turns as the default, and each figure is the
 geometric mean of the five studies.

@@ -1,7 +1,7 @@
 """The run store: how fast a large one opens, and whether killed jobs resume to the same result.
 
-python benchmarks/store.py open [--runs 1000000]
-python benchmarks/store.py kill [--jobs 50]
+python -m benchmarks.overhead.store open [--runs 1000000]
+python -m benchmarks.overhead.store kill [--jobs 50]
 """
 
 import argparse
@@ -20,7 +20,7 @@ from smac_racing.evaluation.cache import RunCache
 from smac_racing.store.folder import Store
 from smac_racing.store.journal import Record
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[2] / "tests"))
 import toy
 
 SEARCHES = 100

@@ -1,6 +1,6 @@
 """CPU time of our races beside SciPy's permutation test and irace's race, and of a study.
 
-python benchmarks/race_speed.py [--irace 'Rscript DRIVER.R'] [--races 100000]
+python -m benchmarks.race.speed [--irace 'Rscript DRIVER.R'] [--races 100000]
 
 The irace command gets a CSV table and a confidence level. It prints JSON with the race's
 `seconds`, and `stages`: a list of objects with the names of that stage's `survivors`.

@@ -1,6 +1,6 @@
 """Racing ablation beside exhaustive ablation: the leading changes, and the solver time.
 
-    python benchmarks/report_ablation.py [--spear spear-swv.csv.gz]
+    python -m benchmarks.report.ablation [--spear spear-swv.csv.gz]
 
 The targets are the surrogates, so times are simulated. Each path leads from the default to the
 best of 200 random configurations, and ends once it has 90% of the gain.
@@ -9,8 +9,8 @@ best of 200 random configurations, and ends once it has 90% of the gain.
 import argparse
 
 import numpy as np
-import surrogates
 
+from benchmarks.shared import surrogates
 from smac_racing import Objective, registry
 from smac_racing.analysis.ablation import Route
 from smac_racing.analysis.halving import HALVING

@@ -1,6 +1,6 @@
 """Validation CPU and hard-instance PAR10 of the protocols on recorded runtimes, over te-pri's.
 
-python benchmarks/race_protocols.py DIR [--draws 100] [--seed 7] [--leave-one-out | --parts N]
+python -m benchmarks.race.protocols DIR [--draws 100] [--seed 7] [--leave-one-out | --parts N]
 
 DIR has index.tsv, with the columns name, rows_are ("configurations" or "solvers") and cutoff, and
 a table NAME.csv.gz for each line.

@@ -1,6 +1,6 @@
 """How right the importances are: on planted functions, after real searches, and on SPEAR.
 
-python benchmarks/report_importance.py [--spear spear-swv.csv.gz]
+python -m benchmarks.report.importance [--spear spear-swv.csv.gz]
 """
 
 import argparse
@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import surrogates
 
+from benchmarks.shared import surrogates
 from smac_racing import tune
 from smac_racing.aclib.pcs import parse_pcs
 from smac_racing.aclib.table import read_table

@@ -1,6 +1,6 @@
 """CPU a trial and peak memory of RacingFacade and stock SMAC3, on a target that costs nothing.
 
-    python benchmarks/smac_overhead.py [--part short|long] [--stock-seconds 60]
+    python -m benchmarks.search.smac_overhead [--part short|long] [--stock-seconds 60]
 
 Each figure is one `optimize()` in a process of its own, from the facade's construction on. Imports
 and a 30-trial warm-up, which loads our compiled code, are not timed. Stock is stopped at
@@ -17,10 +17,10 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-import surrogates
 from smac import AlgorithmConfigurationFacade, Callback, Scenario
-from smac_stock import tuned_arguments
 
+from benchmarks.shared import surrogates
+from benchmarks.shared.smac_stock import tuned_arguments
 from smac_racing_smac3 import RacingFacade
 
 SPACES = {"8 parameters": "smooth", "74 parameters": "wide"}

@@ -1,6 +1,6 @@
 """Interleaving and refinement against the plain protocol, at one total budget, on surrogates.
 
-python benchmarks/levers.py RESULTS [--seeds 0 20] [--scale 0.125]
+python -m benchmarks.head_to_head.levers RESULTS [--seeds 0 20] [--scale 0.125]
 
 Each finished job is stored in RESULTS, so the command resumes.
 """
@@ -11,10 +11,9 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-import head_to_head_arenas as arenas
-import head_to_head_tuners as tuners
 import numpy as np
 
+from benchmarks.head_to_head import arenas, tuners
 from smac_racing.execution.workers.cluster import Workers
 from smac_racing.job.run import run_job
 from smac_racing.job.task import TuningTask

@@ -1,6 +1,6 @@
 """Our SMAC against stock SMAC3: the incumbent's true cost, and the CPU taken to reach it.
 
-    python benchmarks/smac_quality.py RESULTS [--spear TABLE] [--runs 300] [--seeds 10]
+    python -m benchmarks.search.smac_quality RESULTS [--spear TABLE] [--runs 300] [--seeds 10]
 
 Stock's searches are slow, so each is kept in the folder RESULTS and never repeated.
 """
@@ -14,9 +14,9 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
-import surrogates
-from smac_stock import stock
 
+from benchmarks.shared import surrogates
+from benchmarks.shared.smac_stock import stock
 from smac_racing.runs import Instance
 from smac_racing.search import Search
 from smac_racing.settings import Budget

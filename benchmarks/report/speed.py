@@ -1,6 +1,6 @@
 """The time and size of a large job's report, and fANOVA's speed beside Optuna's.
 
-    python benchmarks/report_speed.py [--runs 100000] [JOB_FOLDER ...]
+    python -m benchmarks.report.speed [--runs 100000] [JOB_FOLDER ...]
 
 The large job is written straight into a store: a real small one, with random runs added.
 """
@@ -16,8 +16,8 @@ from pathlib import Path
 
 import numpy as np
 import optuna
-import surrogates
 
+from benchmarks.shared import surrogates
 from smac_racing import tune
 from smac_racing.analysis import observations
 from smac_racing.analysis.fanova import Fanova

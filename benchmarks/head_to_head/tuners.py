@@ -6,8 +6,7 @@ import shlex
 import time
 from dataclasses import dataclass, replace
 
-from head_to_head_arenas import FEWEST_LIVE_RUNS
-
+from benchmarks.head_to_head.arenas import FEWEST_LIVE_RUNS
 from smac_racing.execution.supervision.supervisor import close_supervisors
 from smac_racing.runs import Instance, Outcome, Status
 from smac_racing.search import Search
@@ -89,7 +88,7 @@ def mean_cost(target, objective, config, instances, cutoff, seeds=1):
 
 def stock_smac(meter, seconds, seed, folder, *, both_sets):
     """Several runs, and each incumbent on every easy and intermediate instance."""
-    from smac_stock import stock
+    from benchmarks.shared.smac_stock import stock
 
     problem, cutoff = meter.arena.problem, meter.arena.validation_cutoff
     offered = problem.training + problem.intermediate
@@ -112,7 +111,7 @@ def stock_smac(meter, seconds, seed, folder, *, both_sets):
 
 
 def capped_irace(meter, seconds, seed, folder, *, both_sets):
-    from irace_peer import irace
+    from benchmarks.shared.irace_peer import irace
 
     search = _search(meter, seconds, seed + 1, both_sets)
     irace(search, meter.arena.startup_seconds + IRACE_A_RUN)

@@ -1,4 +1,4 @@
-"""Measure how well workers are used: python benchmarks/cluster.py MEASURE
+"""Measure how well workers are used: python -m benchmarks.overhead.cluster MEASURE
 
 `busy`, `ahead` and `start` measure wall time, and need two idle cores.
 `memory` and `task` do not.

@@ -1,6 +1,7 @@
 """CPU seconds and peak memory of each command and Python call, at a usual size and at ten times it.
 
-    python benchmarks/entry_points.py [ENTRY ...] [--sizes usual larger wider] [--folder DIR]
+    python -m benchmarks.overhead.entry_points [ENTRY ...] [--sizes usual larger wider]
+        [--folder DIR]
 
 The targets report a runtime without spending it. Each cell is one process, with its imports, and
 all that it starts. A child inherits its parent's peak memory, so only the calls import libraries.
@@ -140,8 +141,8 @@ class Simulated:
 
     def __init__(self, size):
         import numpy as np
-        import surrogates
 
+        from benchmarks.shared import surrogates
         from smac_racing.aclib.pcs import parse_pcs
 
         self.size, self.runs, self.rng = size, 0, np.random.default_rng(0)
@@ -241,7 +242,8 @@ def stored_runs(folder):
 
 def command_of(entry, size_name):
     if entry in CALLS:
-        return [sys.executable, str(Path(__file__).absolute()), entry, "--call", size_name]
+        in_clone = ["env", f"PYTHONPATH={Path(__file__).absolute().parents[2]}"]
+        return [*in_clone, sys.executable, "-m", __spec__.name, entry, "--call", size_name]
     runs = SIZES[size_name].runs
     words = COMMANDS[entry].format(runs=runs, seconds=3 * runs).split()
     empty_cache = ["env", "NUMBA_CACHE_DIR=out/numba"] if entry == "run-uncompiled" else []

@@ -1,6 +1,6 @@
 """What supervising a run costs, beside pynisher and SMAC's script runner.
 
-python benchmarks/supervision.py [--runs 200] [--flood-megabytes 1024]
+python -m benchmarks.overhead.supervision [--runs 200] [--flood-megabytes 1024]
 
 Wall times need a quiet machine. Exits with 1 if a target is missed.
 """

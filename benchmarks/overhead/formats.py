@@ -1,6 +1,6 @@
 """How fast the readers and the space are, beside ConfigSpace and NumPy, in CPU seconds.
 
-python benchmarks/formats.py [--scale 10] [--corpus FOLDER]
+python -m benchmarks.overhead.formats [--scale 10] [--corpus FOLDER]
 """
 
 from __future__ import annotations

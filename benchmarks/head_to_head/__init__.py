@@ -1,0 +1,1 @@
+"""Whole jobs: against other tuners, and with single features turned off."""

@@ -1,0 +1,1 @@
+"""What smac-racing costs besides the solver."""

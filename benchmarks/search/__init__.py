@@ -1,0 +1,1 @@
+"""The configurators, against the tools whose methods they follow."""

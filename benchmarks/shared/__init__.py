@@ -1,0 +1,1 @@
+"""Surrogate targets and peers that several benchmarks use."""
