@@ -48,7 +48,7 @@ class Settings:
     options: Mapping[str, str] = field(default_factory=dict, metadata=_key(
         v.options, "NAME=VALUE", "a configurator's option; may be repeated", "option"))
     runs: int | None = field(default=None, metadata=_key(
-        v.whole(1, 10_000), "N", "configurator runs (default: one per worker)"))
+        v.whole(1, 10_000), "N", "configurator runs (default: by the budget or the workers)"))
     seed: int | None = field(default=None, metadata=_key(
         v.whole(0, 2**32 - 1), "N", "the job's seed", "seed num-run"))
     earlier_incumbents: bool = field(default=True, metadata=_key(
@@ -59,7 +59,7 @@ class Settings:
         v.boolean, "BOOL",
         "improve the best candidate before the race (default: with total_budget)"))
     total_budget: float | None = field(default=None, metadata=_key(
-        v.finite_limit, "SECONDS", "the CPU time of the whole job", group="budgets"))
+        v.finite_limit, "SECONDS", "the CPU time of all but the test", group="budgets"))
     validation_budget: float | None = field(default=None, metadata=_key(
         v.limit, "SECONDS", "the CPU time of the race", group="budgets"))
     validation_cutoff: float | None = field(default=None, metadata=_key(

@@ -5,8 +5,6 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from smac_racing.aclib.candidates import read_candidates
-from smac_racing.aclib.table import read_table
 from smac_racing.cli import job_options
 from smac_racing.cli.progress import showing_progress
 from smac_racing.cli.scenario_options import (
@@ -18,9 +16,6 @@ from smac_racing.cli.scenario_options import (
     table_terms,
 )
 from smac_racing.errors import InputError
-from smac_racing.job.direct import race_table, row_number
-from smac_racing.job.run import merged, preview, race_job, race_validation
-from smac_racing.store.folder import Store
 
 USAGES = (
     "--scenario-file FILE --candidates PATH... [options]",
@@ -53,6 +48,9 @@ def main(argv: list[str]) -> int:
 
 
 def _live(args: argparse.Namespace) -> int:
+    from smac_racing.aclib.candidates import read_candidates
+    from smac_racing.job.run import merged, preview, race_job, race_validation
+
     scenario = scenario_from(args)
     race_validation(scenario.settings)
     configs = read_candidates(args.candidates, scenario.problem.space)
@@ -70,6 +68,11 @@ def _live(args: argparse.Namespace) -> int:
 
 
 def _on_table(args: argparse.Namespace) -> int:
+    from smac_racing.aclib.table import read_table
+    from smac_racing.job.direct import race_table, row_number
+    from smac_racing.job.run import race_validation
+    from smac_racing.store.folder import Store
+
     (cutoff, objective), settings = table_terms(args), settings_from(args)
     race_validation(settings)
     table = read_table(args.table)
