@@ -22,6 +22,7 @@ class Call:
         if len(words) < 5 or len(words) % 2 == 0:
             sys.exit("usage: wrapper.py INSTANCE SPECIFICS CUTOFF RUNLENGTH SEED [-name value]...")
         self.instance = Path(words[0])
+        self.specifics = words[1]
         self.cutoff = float(words[2])
         self.seed = max(0, int(words[4]))
         self.parameters = {words[at][1:]: words[at + 1] for at in range(5, len(words), 2)}
@@ -51,13 +52,13 @@ class Call:
         """Fix the runtime, so that checking the answer is not timed."""
         self._runtime = time.process_time() - self._started
 
-    def report_optimum(self, claimed: float, checked: float | None) -> NoReturn:
+    def report_optimum(self, claimed: float, checked: float | None, **fields: object) -> NoReturn:
         """Report a minimum, given the cost of its solution (None if that is infeasible)."""
         if checked is None:
             self.report("WRONG", misc="the solution breaks a constraint")
         if not math.isclose(claimed, checked, rel_tol=1e-5, abs_tol=1e-5):
             self.report("WRONG", misc=f"the solution costs {checked}, not {claimed}")
-        self.report("SUCCESS", optimum=checked, checked=True)
+        self.report("SUCCESS", optimum=checked, checked=True, **fields)
 
     def report(self, status: str, **fields: object) -> NoReturn:
         """Print the result line and end the process, without waiting for the solver's clean-up."""

@@ -1,4 +1,4 @@
-"""Configurators, validation protocols and scenarios, found through entry points."""
+"""Configurators, validation protocols, scenarios and solvers, found through entry points."""
 
 from __future__ import annotations
 
@@ -16,11 +16,12 @@ from smac_racing.errors import InputError
 from smac_racing.settings import Settings
 
 if TYPE_CHECKING:
+    from smac_racing.named_solver import NamedSolver
     from smac_racing.race.protocols import Validation
     from smac_racing.search import Configurator
 
-Kind = Literal["configurators", "protocols", "scenarios"]
-KINDS: tuple[Kind, ...] = ("configurators", "protocols", "scenarios")
+Kind = Literal["configurators", "protocols", "scenarios", "solvers"]
+KINDS: tuple[Kind, ...] = ("configurators", "protocols", "scenarios", "solvers")
 
 
 class ScenarioMaker(Protocol):
@@ -67,6 +68,10 @@ def validation(name: str) -> Validation:
 
 def scenario(name: str) -> ScenarioMaker:
     return cast(ScenarioMaker, load("scenarios", name))
+
+
+def solver(name: str) -> NamedSolver:
+    return cast("NamedSolver", load("solvers", name))
 
 
 def with_absolute_paths(settings: Settings, bases: Sequence[Path] = ()) -> Settings:

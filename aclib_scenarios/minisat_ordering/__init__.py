@@ -6,6 +6,7 @@ from itertools import combinations, permutations
 from pathlib import Path
 from random import Random
 
+from aclib_scenarios.cnf import cnf_text
 from aclib_scenarios.recipe import InstanceSet, Recipe, Scale
 
 
@@ -19,8 +20,7 @@ def ordering_principle(rng: Random, elements: int) -> str:
     clauses += [[-below[a, b], -below[b, c], below[a, c]] for a, b, c in permutations(members, 3)]
     clauses += [[below[a, b] for a in members if a != b] for b in members]
     rng.shuffle(clauses)
-    lines = (" ".join(map(str, [*clause, 0])) for clause in clauses)
-    return "\n".join([f"p cnf {len(pairs)} {len(clauses)}", *lines, ""])
+    return cnf_text(len(pairs), clauses)
 
 
 RECIPE = Recipe(

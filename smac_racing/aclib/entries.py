@@ -6,14 +6,17 @@ import math
 import re
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from smac_racing import values
+from smac_racing import registry, values
 from smac_racing.aclib import legacy
 from smac_racing.aclib.keys import KEYS, SPELLINGS, folded
 from smac_racing.aclib.text import File, Problems, content_lines, excerpt, require_decoded
 from smac_racing.errors import InputError
 from smac_racing.settings import SETTING_KEYS, Budget, Settings
+
+if TYPE_CHECKING:
+    from smac_racing.named_solver import NamedSolver
 
 MOST_LINES = 1000
 LONGEST_VALUE = 100_000
@@ -31,6 +34,7 @@ class Entry(NamedTuple):
     text: str
     spelling: str
     line: int | None  # None for a flag
+    implied: bool = False  # by a named solver
 
 
 class Entries:
@@ -39,6 +43,7 @@ class Entries:
     def __init__(self, file: File | None, problems: Problems, warnings: list[str]) -> None:
         self.file, self.problems, self.warnings = file, problems, warnings
         self.given: dict[str, Entry] = {}
+        self.named_solver: NamedSolver | None = None
         self._values: dict[str, Any] = {}
 
     def load(self, text: str, overrides: Mapping[str, str]) -> None:
@@ -53,11 +58,22 @@ class Entries:
                 if folded(spelling) not in legacy.KNOWN:
                     raise InputError(_unknown(spelling))
                 self._add(spelling, str(value), None)
+        if named := self.given.get("solver"):
+            with self.problems.at_line(self.file if named.line else None, named.line):
+                self._add_defaults(registry.solver(values.plain(named.text)))
         for name, entry in self.given.items():
             try:
                 self._values[name] = KEYS[name].read(entry.text)
             except values.WantedError as wanted:
                 self.problems.add(self.error(name, f"must be {wanted}, not {excerpt(entry.text)}"))
+
+    def _add_defaults(self, solver: NamedSolver) -> None:
+        self.named_solver = solver
+        for name, text in {
+            "install_hint": f"To install it: {solver.install}",
+            **solver.keys,
+        }.items():
+            self.given.setdefault(name, Entry(text, f"the solver's {name}", None, implied=True))
 
     def _add_line(self, line: str, number: int) -> None:
         if len(line) > LONGEST_VALUE:

@@ -19,6 +19,7 @@ _COUNT = v.whole(1, 1_000_000)
 # fmt: off
 GROUPS: dict[str, tuple[Key, ...]] = {
     "solver": (
+        Key("solver", v.plain, "NAME", "a named solver, which supplies algo and paramfile"),
         Key("algo", v.words, "COMMAND", "the wrapper's command, or a template", "algo-exec ta"),
         Key("execdir", v.plain, "DIR", "where the solver is started", "algo-exec-dir"),
         Key("paramfile", v.plain, "FILE", "the PCS file", "pcs-file pcs_fn"),

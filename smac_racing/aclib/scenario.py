@@ -91,12 +91,15 @@ def _assemble(reading: Reading, entries: Entries) -> None:
         reading.objective = objective
     reading.cutoff, reading.deterministic = cutoff, entries.get("deterministic", False)
     for name, meaning in (("algo", "the wrapper's command"), ("paramfile", "the PCS file")):
-        if name not in entries.given:
+        if name not in entries.given and "solver" not in entries.given:
             problems.add(InputError(f"the key {name} ({meaning}) is missing", entries.file))
     initial = None
-    if "paramfile" in entries:
-        with problems.at():
+    with problems.at():
+        if "paramfile" in entries:
             reading.space = read_pcs(paths.find("paramfile"))
+        elif entries.named_solver:
+            reading.space = entries.named_solver.space()
+        if reading.space is not None:
             initial = _initial(entries, paths, reading.space)
     if "algo" in entries:
         reading.solver = _solver(entries, paths, reading.space)
@@ -133,7 +136,7 @@ def _scenario(entries: Entries, paths: Paths, problem: Problem, solver: Solver) 
         rungroup=entries.get("rungroup"),
         trajectory_dir=trajectory_dir,
         workers=entries.get("cli_cores"),
-        values={name: entry.text for name, entry in entries.given.items()},
+        values={name: entry.text for name, entry in entries.given.items() if not entry.implied},
         warnings=entries.warnings,
     )
 

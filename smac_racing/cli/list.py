@@ -1,4 +1,4 @@
-"""Show the installed configurators, validation protocols and scenarios."""
+"""Show the installed configurators, validation protocols, scenarios and solvers."""
 
 from __future__ import annotations
 

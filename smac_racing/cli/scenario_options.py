@@ -130,6 +130,6 @@ def scenario_from(args: argparse.Namespace) -> Scenario:
     from smac_racing.aclib.scenario import read_scenario
 
     overrides = overrides_from(args)
-    if args.scenario_file is None and "algo" not in overrides:
+    if args.scenario_file is None and not overrides.keys() & {"algo", "solver"}:
         raise InputError("no scenario is given", remedy="Name one with --scenario-file")
     return read_scenario(args.scenario_file, overrides)

@@ -20,7 +20,8 @@ def test_the_seed_alone_decides_the_instances(tmp_path):
     assert len({*first.values(), *other.values()}) == 2 * len(first)
 
 
-@pytest.mark.parametrize("name", registry.installed("scenarios"))
+# LKH would take minutes to find the lengths that the lists of lkh-tours name.
+@pytest.mark.parametrize("name", sorted(registry.installed("scenarios").keys() - {"lkh-tours"}))
 def test_the_full_size_is_larger_and_keeps_its_sets_apart(name, tmp_path):
     for size in ("quick", "full"):
         init.main([name, str(tmp_path / size), "--size", size])

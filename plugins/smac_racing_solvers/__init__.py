@@ -1,0 +1,1 @@
+"""Solvers that a scenario can name with the key `solver`."""

@@ -1,0 +1,1 @@
+"""Programs that start with every run of a solver, so they import little."""
