@@ -1,0 +1,1 @@
+"""Tuners on models of recorded solver runs. See docs/benchmarks/arenas.md."""

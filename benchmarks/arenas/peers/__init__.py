@@ -1,0 +1,1 @@
+"""Other tuners, each as a configurator of a `Search`."""
