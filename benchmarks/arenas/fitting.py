@@ -18,12 +18,12 @@ LOCATION = {
     "objective": "survival:aft",
     "aft_loss_distribution": "logistic",
     "aft_loss_distribution_scale": 0.3,
-    "max_depth": 7,
+    "max_depth": 5,
     "min_child_weight": 20,
     "lambda": 30,
     "eta": 0.05,
 }
-LOCATION_TREES = 400
+LOCATION_TREES = 700
 SPREAD = {"max_depth": 4, "min_child_weight": 60, "eta": 0.1}
 FAILURE = {"objective": "binary:logistic", "max_depth": 4, "eta": 0.2}
 SMALL_TREES = 50
