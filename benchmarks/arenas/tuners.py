@@ -22,6 +22,7 @@ ANYTIME = {
 PEERS = ("irace", *ANYTIME)
 NO_TEST = "no test"
 IRACE_BAND = 0.9, 1.25  # the shares of its budget that irace may end with
+IRACE_USUAL_SHARE = 0.8  # of a stated budget, that it spends
 IRACE_ATTEMPTS = 4
 
 
@@ -109,7 +110,7 @@ def irace_spending(arena: Arena, task: Task, seconds: float, seed: int) -> Tuned
 
     The attempt that comes nearest counts, whatever its result.
     """
-    stated, attempts = seconds, []
+    stated, attempts = seconds / IRACE_USUAL_SHARE, []
     for _ in range(IRACE_ATTEMPTS):
         attempts.append(irace_once(Meter(arena), task, stated, seed))
         share = attempts[-1].spent_seconds / seconds

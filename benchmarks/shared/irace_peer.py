@@ -26,7 +26,7 @@ SCRIPT = """
 suppressMessages(library(irace))
 answers <- file("stdin", "r")
 say <- function(kind, words, config) {{
-  values <- vapply(config[{names}], function(x) format(x, digits = 15), "")
+  values <- vapply(config[{names}], as.character, "")
   cat(kind, words, values, "\\n")
   flush(stdout())
 }}
