@@ -52,6 +52,7 @@ class Problem:
     objective: Objective = field(default_factory=Objective)
     deterministic: bool = False
     features: Features | None = None
+    repetitions: bool = False  # the instances are only names for runs with different seeds
     initial: Config | None = None  # where searches start, if not at the default
     answer_tolerance: float = 1e-6  # relative, between reported optima
 

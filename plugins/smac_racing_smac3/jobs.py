@@ -68,7 +68,7 @@ def task_of(
 ) -> TuningTask:
     """As in SMAC3, the target gets each instance as a string."""
     sets = [names_of(each) for each in (scenario.instances or (), intermediate, test)]
-    if not sets[0] and not sets[1]:
+    if repetitions := not sets[0] and not sets[1]:
         if "instance" in inspect.signature(target).parameters:
             remedy = "Give intermediate instances"
             raise InputError("there are no instances to race on", remedy=remedy)
@@ -87,6 +87,7 @@ def task_of(
         cutoff=cutoff,
         objective=objective,
         deterministic=scenario.deterministic,
+        repetitions=repetitions,
         features=Features.of_rows(rows) if rows else None,
     )
     return TuningTask.of_python(

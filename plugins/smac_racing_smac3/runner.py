@@ -44,6 +44,7 @@ class SupervisedRunner(AbstractSerialRunner):
             wall_time=not objective.cappable,
             slots=scenario.n_workers,
         )
+        self.target.require_instances(len(scenario.instances or ()))
 
     def run(
         self,

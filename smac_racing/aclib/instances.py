@@ -30,6 +30,7 @@ _OPTIMUM = re.compile(r"(?<![^\s,;])optimum\s*=\s*([^\s,;]+)", re.IGNORECASE)
 _SEED = re.compile(r"[-+]?[0-9]{1,19}")
 _SEEDED = re.compile(rf"({_SEED.pattern})(?:\s*[,;]\s*|\s+)(\S.*)")
 _QUOTED = re.compile(r"""(["'])(.*?)\1(?:\s*[,;]\s*|\s+|$)(.*)""")
+_OPTION = re.compile(r"--?[A-Za-z]|[A-Za-z_][\w-]*\s*=[^\s/.]*(\.?[0-9]*)(?![^\s,;])")
 _BREAK = re.compile(r"[\s,;]+")
 _PROBES = 100
 _MOST_BREAKS = 20  # in one file name
@@ -137,7 +138,8 @@ class _ListReader:
             number, line = rows[splits.index(None)]
             cause = f"the other rows are `seed name`, and {excerpt(line)} is not"
             raise InputError(cause, self.file, number)
-        has_seeds = len(pairs) == len(rows) > 0
+        options = not seeded and any(_OPTION.match(rest) for _, rest in pairs)
+        has_seeds = len(pairs) == len(rows) > 0 and not options
         if has_seeds and not (seeded or evident):
             firsts = [seed for seed, _ in pairs]
             has_seeds = -1 in firsts or len(set(firsts)) < len(set(pairs))
@@ -146,8 +148,20 @@ class _ListReader:
                     f"{self.file}:{rows[0][0]}: {excerpt(rows[0][1])} is read as a name and its "
                     "specifics. If it is a seed and a name, give the list as instance_seed_file"
                 )
+        if has_seeds and not seeded:
+            self._doubt_seeds(rows[0], pairs)
         for (number, line), pair in zip(rows, splits, strict=True):
             yield (number, *pair) if has_seeds and pair else (number, None, line)
+
+    def _doubt_seeds(self, row: tuple[int, str], pairs: list[tuple[int, str]]) -> None:
+        """`1 large`, `2 large` may be numbered instances, which would collapse into one."""
+        names = {self._name(rest)[0] for _, rest in pairs}
+        distinct = len({seed for seed, _ in pairs}) == len(pairs)
+        if len(names) == 1 < len(pairs) and distinct and not _file_at_start(*names, self.folders):
+            self.warnings.append(
+                f"{self.file}:{row[0]}: the rows are read as seeds of the one instance "
+                f"{excerpt(*names)}. If their numbers name instances, write them as i1, i2, ..."
+            )
 
     def _seed_and_rest(self, line: str) -> tuple[int, str] | None:
         if (quoted := _QUOTED.fullmatch(line)) and quoted[3] and _SEED.fullmatch(quoted[2]):
@@ -186,7 +200,11 @@ def _file_at_start(text: str, folders: Sequence[Path]) -> int:
 
 def _is_name(word: str) -> bool:
     """Whether a second column looks more like a name than like specifics."""
-    return as_number(word) is None and word.upper() not in ANSWERS and not _OPTIMUM.match(word)
+    return (
+        as_number(word) is None
+        and word.upper() not in ANSWERS
+        and not (_OPTION.match(word) or _OPTIMUM.match(word))
+    )
 
 
 def _conflict(name: str, specifics: str, line: int) -> InputError:

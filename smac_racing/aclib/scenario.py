@@ -104,6 +104,10 @@ def _assemble(reading: Reading, entries: Entries) -> None:
     if "algo" in entries:
         reading.solver = _solver(entries, paths, reading.space)
     sets = InstanceSets(entries, paths)
+    listed = sum(map(len, sets.of.values()))
+    if reading.solver and listed > 1 and not template.passes_instance(reading.solver):
+        remedy = "Add {instance} to it, or set use_instances = false"
+        problems.add(entries.error("algo", "never passes the instance", remedy))
     _require_installed(entries, settings)
     _judge_limits(entries, objective, cutoff)
     if problems.errors or reading.space is None or reading.solver is None:

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from smac_racing.aclib.sheet import read_matrix
+from smac_racing.aclib.sheet import Matrix, read_matrix
+from smac_racing.aclib.summaries import summaries
 from smac_racing.aclib.text import File, excerpt
 from smac_racing.arrays import Floats
 from smac_racing.errors import InputError
+
+log = logging.getLogger(__name__)
 
 _RUNTIME = re.compile(r"[0-9]+([.,][0-9]+)?|inf", re.IGNORECASE)
 
@@ -23,7 +28,7 @@ class Table(NamedTuple):
 
 
 def read_table(path: File) -> Table:
-    matrix = read_matrix(path)
+    matrix = _without_summaries(read_matrix(path), path)
     if not matrix.columns:
         raise InputError(
             "the table has no column of runtimes",
@@ -57,3 +62,26 @@ def read_table(path: File) -> Table:
             remedy="Write inf for a failed run",
         )
     return Table(matrix.rows, matrix.columns, matrix.values)
+
+
+def _without_summaries(matrix: Matrix, path: File) -> Matrix:
+    """A total would race as an instance, and a row of minima would win."""
+    columns = summaries(matrix.columns, matrix.values.T)
+    rows = summaries(matrix.rows, np.delete(matrix.values, columns, axis=1))
+    columns = (
+        summaries(matrix.columns, np.delete(matrix.values, rows, axis=0).T) if rows else columns
+    )
+    if not (rows or columns):
+        return matrix
+    names = [*(matrix.columns[at] for at in columns), *(matrix.rows[at] for at in rows)]
+    log.warning(
+        f"{path}: left out as summaries of the rest: {', '.join(map(excerpt, names))}. "
+        "If one holds runs, rename it or move it up"
+    )
+
+    def kept(items: Sequence[Any], dropped: list[int]) -> tuple[Any, ...]:
+        return tuple(item for at, item in enumerate(items) if at not in dropped)
+
+    values = np.delete(np.delete(matrix.values, rows, axis=0), columns, axis=1)
+    labels = kept(matrix.columns, columns), kept(matrix.rows, rows)
+    return Matrix(*labels, values, matrix.header_line, kept(matrix.lines, rows))

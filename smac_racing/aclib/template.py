@@ -10,7 +10,14 @@ from itertools import takewhile
 from pathlib import PurePath
 
 from smac_racing.aclib.solver import Solver
-from smac_racing.aclib.wrapper import NO_LIMIT, Call, finite, parameter_words, spell_limit
+from smac_racing.aclib.wrapper import (
+    COMMA_NUMBER,
+    NO_LIMIT,
+    Call,
+    finite,
+    parameter_words,
+    spell_limit,
+)
 from smac_racing.errors import InputError
 from smac_racing.runs import Config, Outcome, Status
 from smac_racing.space import Space
@@ -18,6 +25,7 @@ from smac_racing.space import Space
 PARAMETERS = "{params}"
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_]\w*|param:[^{}]+)\}")
+_NUMBER = re.compile(r"[-+]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?")
 _RUN_NAMES = (
     "instance",
     "specifics",
@@ -50,6 +58,11 @@ def command(solver: Solver, space: Space, config: Config, call: Call) -> list[st
 
 def passes_cutoff(solver: Solver) -> bool:
     return bool(_placeholders(solver.algo) & {"cutoff", "whole_cutoff"})
+
+
+def passes_instance(solver: Solver) -> bool:
+    named = _placeholders(solver.algo) & {"instance", "specifics"}
+    return solver.call_form != "template" or bool(named)
 
 
 def checker_command(solver: Solver, call: Call, outcome: Outcome, stdout_file: str) -> list[str]:
@@ -118,7 +131,10 @@ def _last_number(pattern: str | None, lines: Sequence[str]) -> float | None:
     for line in reversed(lines):
         if pattern and (match := re.search(pattern, line, re.MULTILINE)):
             try:
-                return finite(float(match[1]))
+                # The group may end at a decimal comma, or hold one.
+                written = _NUMBER.match(line, match.start(1)) if match[1] else None
+                comma = written and COMMA_NUMBER.fullmatch(written[0].rstrip(",."))
+                return finite(float(comma[0].replace(",", ".") if comma else match[1]))
             except (TypeError, ValueError):
                 continue
     return None

@@ -10,6 +10,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from smac_racing.aclib.solver import Solver
@@ -23,6 +24,9 @@ RESULT_PATTERN = (
     r"|ParamILS|SMAC|HAL|GPS|this\s+[Ww]rapper)\s*:"
 )
 
+# As printf writes a number in many locales.
+COMMA_NUMBER = re.compile(r"[-+]?[0-9]+,[0-9]+([eE][-+]?[0-9]+)?")
+
 ANSWERS = {"SAT": "SAT", "SATISFIABLE": "SAT", "UNSAT": "UNSAT", "UNSATISFIABLE": "UNSAT"}
 _STATUSES = dict.fromkeys([*ANSWERS, "SUCCESS"], Status.SOLVED) | {
     "TIMEOUT": Status.TIMEOUT,
@@ -33,7 +37,7 @@ _STATUSES = dict.fromkeys([*ANSWERS, "SUCCESS"], Status.SOLVED) | {
     "ABORT": Status.ABORT,
 }
 _EXTRA = re.compile(
-    r"(?<![\w-])(?:optimum=(?P<optimum>[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)"
+    r"(?<![\w-])(?:optimum=(?P<optimum>[-+]?(?:\d+,\d+(?![\d,.])|\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)"
     r"|checked=(?P<checked>\w+))",
     re.IGNORECASE,
 )
@@ -92,12 +96,14 @@ def command(solver: Solver, space: Space, config: Config, call: Call) -> list[st
     return [*solver.algo, *head, *arguments(solver, space, config)]
 
 
-def read_result(lines: Sequence[str], measured_seconds: float) -> tuple[Outcome, str]:
+def read_result(
+    lines: Sequence[str], measured_seconds: float, seed: int | None = None
+) -> tuple[Outcome, str]:
     """The last valid result line as an outcome, or else a crash and the reason for it."""
     outcomes, fault = [], "it printed no result line, such as 'Result of this algorithm run: ...'"
     for line in lines:
         try:
-            outcomes.append(_read_line(line, measured_seconds))
+            outcomes.append(_read_line(line, measured_seconds, seed))
         except (ValueError, OverflowError, RecursionError) as error:
             fault = f"its result line is not valid: {error}"
     if not outcomes:
@@ -108,7 +114,7 @@ def read_result(lines: Sequence[str], measured_seconds: float) -> tuple[Outcome,
     return last, ""
 
 
-def _read_line(line: str, measured_seconds: float) -> Outcome:
+def _read_line(line: str, measured_seconds: float, seed: int | None) -> Outcome:
     prefix = re.search(RESULT_PATTERN, line)
     if prefix is None:
         raise ValueError("it has no known prefix")
@@ -116,21 +122,36 @@ def _read_line(line: str, measured_seconds: float) -> Outcome:
     if body.startswith("{"):
         fields = {"runtime": measured_seconds} | json.JSONDecoder().raw_decode(body)[0]
     else:
-        fields = _classic_fields(body, gps="GPS" in prefix[0])
+        fields = _classic_fields(body, seed, gps="GPS" in prefix[0])
     extras = _EXTRA.finditer(str(fields.get("misc", "")))
     return _outcome(
-        {str(extra.lastgroup): extra[extra.lastindex or 0] for extra in extras} | fields
+        {str(each.lastgroup): each[each.lastindex or 0].replace(",", ".") for each in extras}
+        | fields
     )
 
 
-def _classic_fields(body: str, *, gps: bool) -> dict[str, Any]:
+def _classic_fields(body: str, seed: int | None, *, gps: bool) -> dict[str, Any]:
     names = (
         ["status", "runtime", "cost"] if gps else ["status", "runtime", "runlength", "cost", "seed"]
     )
     cells = [cell.strip() for cell in body.split(",", len(names))]
+    spaced = re.split(r",\s+", body, maxsplit=len(names))
+    if len(spaced) >= len(names) and any(map(COMMA_NUMBER.fullmatch, spaced[1:4])):
+        cells = [
+            cell.replace(",", ".") if COMMA_NUMBER.fullmatch(cell) else cell for cell in spaced
+        ]
+    elif not gps and _seed_comes_late(body, seed):
+        raise ValueError("a decimal comma seems to split a number. Print it with LC_ALL=C")
     if len(cells) < len(names):
         raise ValueError(f"it has {len(cells)} fields, where {', '.join(names)} are needed")
     return dict(zip([*names, "misc"], cells, strict=False))
+
+
+def _seed_comes_late(body: str, seed: int | None) -> bool:
+    """Whether the run's seed follows more whole numbers than the line has fields for."""
+    cells = [cell.strip() for cell in body.split(",", 8)[1:]]
+    numbers = list(takewhile(lambda cell: cell.removeprefix("-").isdigit(), cells))
+    return str(seed) in numbers[4:] and numbers[3] != str(seed)
 
 
 def _outcome(fields: Mapping[str, Any]) -> Outcome:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import math
+import re
 import textwrap
 from contextlib import suppress
 from dataclasses import replace
@@ -124,7 +125,7 @@ def _run_default(scenario: Scenario, findings: Findings) -> None:
     problem = scenario.problem
     instance = (problem.training or problem.intermediate or problem.test)[0]
     seed = (*instance.seeds, DETERMINISTIC_SEED if problem.deterministic else 1)[0]
-    target = CommandTarget(scenario.solver, problem.space, [instance])
+    target = CommandTarget(scenario.solver, problem.space, [instance], objective=problem.objective)
     try:
         outcome = target.trial(problem.space.default, instance.name, seed, problem.cutoff)
     finally:
@@ -160,8 +161,10 @@ def _fault(scenario: Scenario, outcome: Outcome, instance: Instance) -> str | No
         last_line = (outcome.output or "").strip().rpartition("\n")[2]
         return f"ended as {outcome.status}: {last_line}"
     objective = replace(scenario.problem.objective, cutoff_length=math.inf)
-    if outcome.status is Status.SOLVED and objective.value(outcome, math.inf) is None:
-        return f"reported no usable {objective.name}, which is the objective"
+    needed = outcome.status is Status.SOLVED or objective.depends_on_cutoff
+    if needed and objective.value(outcome, math.inf) is None:
+        when = "" if outcome.status is Status.SOLVED else " by its cutoff"
+        return f"reported no usable {objective.name}{when}, which is the objective"
     if (known := known_answer(instance)) is not None and outcome.answer is not None:
         answers = AnswerChecker(
             known={instance.name: known}, tolerance=scenario.problem.answer_tolerance
@@ -173,13 +176,15 @@ def _fault(scenario: Scenario, outcome: Outcome, instance: Instance) -> str | No
 
 
 def _doubt(scenario: Scenario, outcome: Outcome) -> str | None:
+    from smac_racing.aclib.wrapper import RESULT_PATTERN
     from smac_racing.execution.targets.timing import unlike
     from smac_racing.runs import Status
 
     problem = scenario.problem
+    if re.search(rf"{RESULT_PATTERN}.*, [0-9]+,[0-9]+, ", outcome.output or ""):
+        return "printed a decimal comma, which is read as a point. LC_ALL=C avoids the doubt"
     if problem.objective.depends_on_cutoff:
-        scored = problem.objective.value(outcome, problem.cutoff) is not None
-        return None if scored else f"timed out with no {problem.objective.name}"
+        return None
     if outcome.status is Status.TIMEOUT or outcome.runtime >= problem.cutoff:
         return "timed out. If it does on most instances, raise cutoff_time or train on easier ones"
     measured = outcome.wall_seconds if scenario.solver.wall_time else outcome.cpu_seconds

@@ -54,7 +54,7 @@ class TuningTask:
             problem.space,
             all_instances(problem),
             slots=slots,
-            runtime_is_cost=problem.objective.is_time,
+            objective=problem.objective,
         )
         # Keys at their default are left out, so that a later version can add keys.
         inputs = {
@@ -94,6 +94,7 @@ class TuningTask:
                 memory_limit=memory_limit,
                 slots=slots,
             )
+            target.require_instances(0 if problem.repetitions else len(all_instances(problem)))
         return cls(problem, _Renaming(target, originals) if originals else target, inputs)
 
     @property

@@ -33,6 +33,7 @@ from smac_racing.execution.supervision.supervisor import supervise
 from smac_racing.execution.targets import checker, programs
 from smac_racing.execution.targets.timing import DOUBTED_SECONDS
 from smac_racing.execution.targets.unpack import is_packed, unpacked
+from smac_racing.objective import Objective
 from smac_racing.runs import Config, Instance, Outcome, Status
 from smac_racing.space import Space
 
@@ -42,7 +43,7 @@ TRIAL_PATIENCE_SECONDS = 3.0
 class CommandTarget:
     """Picklable and thread-safe. `slots` solvers share this machine's memory.
 
-    Unless `runtime_is_cost`, a wrapper need not report one.
+    A wrapper need not report a runtime unless that is the `objective`.
     """
 
     def __init__(
@@ -52,13 +53,15 @@ class CommandTarget:
         instances: Iterable[Instance],
         *,
         slots: int = 1,
-        runtime_is_cost: bool = True,
+        objective: Objective = Objective(),  # noqa: B008 (frozen)
     ) -> None:
         template.validate(solver, space.names)
         self.solver, self.space, self.slots = solver, space, slots
         self._specifics = {each.name: each.specifics for each in instances if each.specifics}
         self._wrapped = solver.call_form != "template"
-        self._runtime_is_cost = runtime_is_cost
+        self._runtime_is_cost = objective.is_time
+        # An anytime solver that stops itself needs a moment past its cutoff to print its result.
+        self._stops_itself = objective.depends_on_cutoff and template.passes_cutoff(solver)
         self._grace = Grace()
         patterns = (
             {"result": wrapper.RESULT_PATTERN} if self._wrapped else template.patterns(solver)
@@ -118,6 +121,8 @@ class CommandTarget:
         if grace is None and self._wrapped:
             # Waiting costs no CPU, and what a wrapper waits for is not ours to measure.
             grace, least_idle = self._grace.seconds(instance, cutoff), cutoff + FIRST_GRACE_SECONDS
+        elif grace is None and self._stops_itself:
+            grace = 0.1 * cutoff + FIRST_GRACE_SECONDS
         limits = run_limits(cutoff, self._memory_bytes(), grace or 0.0, self.solver.wall_time)
         return limits._replace(idle_seconds=max(limits.idle_seconds, least_idle))
 
@@ -136,7 +141,7 @@ class CommandTarget:
                 patterns=tuple(self._patterns.values()), stdout_file=stdout_file
             )
             outcome = settle(
-                lambda: self._attempt(request, instance, cutoff, trial),
+                lambda: self._attempt(request, instance, seed, cutoff, trial),
                 cutoff,
                 wall_time=solver.wall_time,
                 patience_seconds=TRIAL_PATIENCE_SECONDS if trial else PATIENCE_SECONDS,
@@ -149,7 +154,9 @@ class CommandTarget:
             return outcome
         return replace(outcome, command=self.command_line(config, instance, seed, cutoff))
 
-    def _attempt(self, request: Command, instance: str, cutoff: float, trial: bool) -> Attempt:
+    def _attempt(
+        self, request: Command, instance: str, seed: int, cutoff: float, trial: bool
+    ) -> Attempt:
         limits = self._limits(instance, cutoff)
         report = supervise(request, limits)
         if report.error is not None:
@@ -160,7 +167,7 @@ class CommandTarget:
         stderr = dict(zip(self._patterns, report.stderr_lines, strict=True))
         lines = {name: stderr[name] + stdout[name] for name in self._patterns}
         if self._wrapped:
-            outcome, remark = wrapper.read_result(stdout["result"], measured)
+            outcome, remark = wrapper.read_result(stdout["result"], measured, seed)
         else:
             outcome, remark = template.read_result(self.solver, report.exit_code, lines, measured)
         outcome, remark = self._overrule(outcome, remark, report, measured, cutoff)

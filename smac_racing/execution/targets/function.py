@@ -64,6 +64,12 @@ class FunctionTarget:
     def __setstate__(self, state: bytes) -> None:
         vars(self).update(cloudpickle.loads(state))
 
+    def require_instances(self, count: int) -> None:
+        """Runs that differ only in a name which the function never sees are no evidence."""
+        if count > 1 and "instance" not in self._arguments:
+            cause = f"there are {count} instances, but the target function does not take `instance`"
+            raise InputError(cause, remedy="Add that argument, or give no instances")
+
     def run(self, config: Config, instance: str, seed: int, cutoff: float) -> Outcome:
         raise_if_cancelled()
         # A deterministic job's seed is -1, which NumPy and scikit-learn would refuse.
@@ -144,6 +150,8 @@ def _arguments_of(function: Callable[..., Any]) -> list[str]:
     try:
         signature = inspect.signature(function)
         names = [name for name in list(signature.parameters)[1:] if name in _ARGUMENTS]
+        if any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values()):
+            names = list(dict.fromkeys([*names, "instance", "seed"]))  # it might ignore a cutoff
         signature.bind(None, **dict.fromkeys(names))
     except (TypeError, ValueError) as error:
         remedy = "It takes a configuration, then any of instance, seed and cutoff, by those names"
