@@ -8,18 +8,21 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from smac_racing.aclib.sets import NO_INSTANCE
 from smac_racing.errors import InputError
 from smac_racing.evaluation.evaluator import open_evaluator
+from smac_racing.execution.outage import OutageGuard
 from smac_racing.execution.targets.function import FunctionTarget
+from smac_racing.execution.targets.python_code import code_digest, function_digests
 from smac_racing.execution.workers.cluster import Workers
 from smac_racing.job.direct import race_directly
 from smac_racing.job.result import Result
 from smac_racing.job.run import race_job, run_job
-from smac_racing.job.task import TuningTask, code_digest
+from smac_racing.job.task import TuningTask
 from smac_racing.objective import Objective
 from smac_racing.problem import Features, Problem
 from smac_racing.registry import with_absolute_paths
@@ -34,7 +37,7 @@ if TYPE_CHECKING:
 __all__ = ["Result", "race", "tune"]
 # What a plugin needs to offer these calls in another tool's terms.
 __all__ += ["TuningTask", "code_digest", "job_folder", "race_job", "run_job", "workers_of"]
-__all__ += ["FunctionTarget", "open_evaluator"]
+__all__ += ["FunctionTarget", "OutageGuard", "function_digests", "open_evaluator"]
 
 
 def race(
@@ -81,7 +84,7 @@ def tune(
     intermediate: Iterable[Any] = (),
     test: Iterable[Any] = (),
     features: Mapping[Any, Sequence[float]] | None = None,
-    objective: Objective | str = "runtime",
+    objective: Objective | str | None = None,
     deterministic: bool = False,
     initial: Config | None = None,
     memory_limit: float | None = None,
@@ -110,7 +113,7 @@ def tune(
         intermediate=_instances(sets[1]),
         test=_instances(sets[2]),
         cutoff=float(cutoff),
-        objective=_objective(objective),
+        objective=_objective(objective or "runtime"),
         deterministic=deterministic,
         features=_features(features, sets[0] + sets[1]),
     ).starting_at(initial)
@@ -129,6 +132,7 @@ def tune(
         memory_limit=memory_limit,
         slots=workers,
     )
+    task = replace(task, assumes_runtime=objective is None and not hasattr(target, "run"))
     with job_folder(output_dir, client) as folder:
         return run_job(task, with_absolute_paths(chosen), folder, workers_of(workers, client))
 

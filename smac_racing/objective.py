@@ -11,6 +11,7 @@ from smac_racing.runs import Outcome, Status
 
 # Without it, a target that reports no time could never use up a budget.
 UNTIMED_RUN_SECONDS = 0.01
+NEARLY = 0.9  # of its cap: a solver that has taken this long may have stopped because of it
 
 OBJECTIVES: dict[str, type[Objective]] = {}
 
@@ -36,7 +37,7 @@ class Objective:
     penalty: float = 10.0
     crash_cost: float = 2147483647.0  # for a failure that no cutoff puts a price on
     cutoff_length: float = math.inf
-    startup_seconds: float = 0.0  # charged for each run beside its runtime; no part of its cost
+    startup_seconds: float | None = None  # charged beside each runtime; None lets a job measure it
 
     label: ClassVar[str]  # for an axis or a column
     is_time: ClassVar[bool]  # costs are in seconds
@@ -55,8 +56,12 @@ class Objective:
         return super().__new__(OBJECTIVES[name] if cls is Objective else cls)
 
     def __post_init__(self) -> None:
-        if not 0 <= self.startup_seconds < math.inf:
+        if not 0 <= self.startup < math.inf:
             raise InputError(f"the start-up time must be 0 or more, not {self.startup_seconds}")
+
+    @property
+    def startup(self) -> float:
+        return self.startup_seconds or 0.0
 
     def value(self, outcome: Outcome, cap: float) -> float | None:
         """The cost of a run that was stopped at `cap`; None if it has failed."""
@@ -73,7 +78,7 @@ class Objective:
     def cost(self, outcome: Outcome, cap: float, cutoff: float) -> Cost:
         """Score an outcome as if its run had been stopped at `cap`, which is at most `cutoff`."""
         runtime = outcome.runtime if 0 < outcome.runtime < math.inf else UNTIMED_RUN_SECONDS
-        times = min(runtime, cap), self.startup_seconds
+        times = min(runtime, cap), self.startup
         stopped = outcome.status is Status.TIMEOUT or outcome.runtime >= cap
         if (value := self.value(outcome, cap)) is not None:
             return Cost(float(value), False, outcome.status is Status.SOLVED, *times)
@@ -98,7 +103,7 @@ class Runtime(Objective, name="runtime"):
     def outcome_of(self, value: float) -> Outcome:
         if value < 0:
             raise ValueError(f"the target function returned {value}, where a runtime is needed")
-        return Outcome(Status.SOLVED, value)
+        return Outcome(Status.SOLVED, value, quality=value)  # which shows that it was returned
 
     def failure(self, cutoff: float) -> float:
         return self._penalised(cutoff)

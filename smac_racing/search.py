@@ -17,7 +17,7 @@ import numpy as np
 from smac_racing.arrays import Floats
 from smac_racing.evaluation.evaluator import Evaluator
 from smac_racing.execution.workers.pool import InlinePool, RunContext
-from smac_racing.objective import Cost, Objective
+from smac_racing.objective import NEARLY, Cost, Objective
 from smac_racing.runs import Config, Incumbent, Instance, Outcome
 from smac_racing.settings import Budget
 from smac_racing.space import Space
@@ -55,13 +55,16 @@ class Search:
     options: Mapping[str, str] = field(default_factory=dict)  # from `--option name=value`
     folder: Path | None = None  # for files of the configurator's own; may not exist yet
     share: float = 1.0  # stop at this slice of the budget; a replay goes on from there
+    keeps_budget: bool = False  # whether its last run is stopped where the CPU budget ends
     evaluator: Evaluator | None = None  # a job's; outside a job, give a target's `run`
     run: Callable[[Config, str, int, float], Outcome] | None = None
     on_run: Callable[[], None] = lambda: None
 
     trajectory: list[Incumbent] = field(default_factory=list, init=False)
     cpu_seconds: float = field(default=0.0, init=False)
+    cut_seconds: float = field(default=0.0, init=False)  # of that, a run that was stopped so
     runs: int = field(default=0, init=False)
+    exhausted: bool = field(default=False, init=False)  # nothing was left to try
     started: float = field(default_factory=time.monotonic, init=False)
 
     def __post_init__(self) -> None:
@@ -92,13 +95,27 @@ class Search:
             raise SearchOver
         if not cap > 0:
             raise ValueError(f"a cap must be positive, not {cap}")
-        cap = float(cap) if self.objective.cappable else math.inf
-        evaluator = self._evaluator
-        cost = evaluator.search_cost(evaluator.request(config, instance, int(seed), cap))
+        objective, evaluator = self.objective, self._evaluator
+        cap = min(float(cap), self.cutoff) if objective.cappable else self.cutoff
+        left = self._seconds_left()
+        cost = evaluator.search_cost(evaluator.request(config, instance, int(seed), min(cap, left)))
         self.cpu_seconds += cost.charge
+        if left < cap and cost.runtime >= left * (1 if objective.cappable else NEARLY):
+            self.cut_seconds = cost.charge
+            raise SearchOver
         self.runs += 1
         self.on_run()
         return cost
+
+    def _seconds_left(self) -> float:
+        """The most that the next run may take."""
+        if not self.keeps_budget:
+            return math.inf
+        left = self.budget.cpu_seconds * self.share - self.cpu_seconds - self.objective.startup
+        whole = self.objective.depends_on_cutoff  # a run that is stopped early is of no use
+        if left <= (self.cpu_seconds / max(1, self.runs) if whole else 0):
+            raise SearchOver
+        return math.inf if whole and not self.runs else left
 
     def report(self, config: Config, cost: float) -> None:
         """Name the best configuration so far, and its estimated mean cost."""
@@ -114,6 +131,7 @@ class Search:
         self.started = time.monotonic()
         with suppress(SearchOver):
             configurator(self)
+            self.exhausted = True
         return self.trajectory
 
 

@@ -122,7 +122,7 @@ try:
     phase = json.load(open("../out/status.json"))["phase"]
     # A run made ahead of the race may be cancelled, even once the test has begun.
     needed = dict(select=instance == "toy/i-40", test=instance == "toy/i-100").get(phase, True)
-    if needed and len(open("calls.log").readlines()) >= int(open("hold-" + phase).read()):
+    if needed and os.path.getsize("calls.log") // 52 >= int(open("hold-" + phase).read()):
         os.rename("hold-" + phase, "taken-" + phase)
         open("taken-" + phase, "w").write(json.dumps([os.environ.get("{NAME}"), os.getpid()]))
         os.rename("taken-" + phase, "held-" + phase)
@@ -133,6 +133,7 @@ except FileNotFoundError:
 
 
 def hold(scenario, phase, after_calls=0):
+    """Calls are counted by the log's size: a file that runs read back would be made private."""
     (scenario.parent / f"held-{phase}").unlink(missing_ok=True)
     (scenario.parent / f"hold-{phase}").write_text(str(after_calls))
 

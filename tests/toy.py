@@ -86,6 +86,18 @@ def calls(scenario):
     return log.read_text().splitlines() if log.exists() else []
 
 
+def is_control(call, folder):
+    """Whether a line of `calls` is the run that a job repeats to see if its solver has changed."""
+    control = json.loads((Path(folder) / "solver.json").read_text())
+    instance, _, _, _, seed, *values = call.split()
+    same = (instance, int(seed)) == (control["instance"], control["seed"])
+    return same and values == ["-style", "plain", "-x", "0.9", "-y", "1"]
+
+
+def other_calls(scenario, folder):
+    return [call for call in calls(scenario) if not is_control(call, folder)]
+
+
 def run_command(*words, **options):
     return subprocess.run([*COMMAND, *map(str, words)], capture_output=True, text=True, **options)
 

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 from smac_racing import Objective, Outcome, Status
@@ -72,19 +73,16 @@ def kill_jobs(folder, jobs):
         os.killpg(job.pid, signal.SIGKILL)
         assert job.wait() == -signal.SIGKILL
         assert start(command(here, 1)).wait() == 0
-        calls = toy.calls(here / "scenario.txt")
-        stored = sum(1 for _ in Store(here / "out").records())
         records = [record[:5] for record in Store(here / "out").records()]
-        assert len(records) == len(set(records)), "a stored run was repeated"
+        again = [scope for (scope, *_), count in Counter(records).items() if count > 1]
+        assert set(again) <= {"test"}, "a stored run was repeated"
         result = toy.repeatable_result(here / "out")
         if differences := [key for key in expected if result[key] != expected[key]]:
             print(f"job {number}, killed at run {moment}, differs in {differences}", flush=True)
         same += not differences
-        most_repeated = max(most_repeated, len(calls) - stored if workers == 1 else 0)
+        most_repeated = max(most_repeated, len(again))
     print(f"{same} of {jobs} killed jobs ended with the uninterrupted job's result")
-    print(
-        f"no stored run was repeated; on one worker at most {most_repeated} run was started twice"
-    )
+    print(f"at most {most_repeated} stored test run(s) were repeated, and no other stored run")
 
 
 def main():

@@ -17,8 +17,9 @@ from smac.runhistory.encoder import RunHistoryEncoder
 from smac.runner import AbstractRunner
 from smac.runner.target_function_script_runner import TargetFunctionScriptRunner
 
-from smac_racing.api import Result, code_digest, job_folder
+from smac_racing.api import Result, code_digest, function_digests, job_folder
 from smac_racing.errors import InputError, JobError
+from smac_racing.files import read_json, write_json
 from smac_racing.objective import Objective
 from smac_racing.runs import digest
 from smac_racing.space import Space
@@ -106,6 +107,7 @@ class RacingFacade(FacadeBase):
         if self.runner and (dask_client or scenario.n_workers > 1):
             self.runner = ParallelRunner(scenario, self.runner, dask_client)
         super().__init__(scenario, overwrite=overwrite, logging_level=logging_level, **components)
+        self._refuse_rewritten_target(overwrite)
         if overwrite and (scenario.output_directory / JOB_FOLDER / JOB).exists():
             with Store(scenario.output_directory / JOB_FOLDER).locked():
                 shutil.rmtree(scenario.output_directory / JOB_FOLDER)
@@ -169,6 +171,18 @@ class RacingFacade(FacadeBase):
         return [
             (info.instance, cost_of(scored(judge.search, info, value))) for info, value in results
         ]
+
+    def _refuse_rewritten_target(self, overwrite: bool) -> None:
+        """`meta` sees neither what the target calls, nor a function that has no source file."""
+        file, now = self.scenario.output_directory / "target.json", function_digests(self._function)
+        before = read_json(file) if self.runhistory.finished and not overwrite else None
+        if changed := [name for name in now if (before or {}).get(name, now[name]) != now[name]]:
+            raise InputError(
+                f"the run stored here differs in: {', '.join(changed)}",
+                file.parent,
+                remedy="Undo the change to resume it, give another name, or pass overwrite=True",
+            )
+        write_json(file, now)
 
     def _workers(self) -> AbstractContextManager[None]:
         return self.runner.workers() if isinstance(self.runner, ParallelRunner) else nullcontext()

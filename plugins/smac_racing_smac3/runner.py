@@ -22,9 +22,10 @@ from smac.runhistory import StatusType, TrialInfo, TrialValue
 from smac.runner import AbstractRunner
 from smac.runner.abstract_serial_runner import AbstractSerialRunner
 
-from smac_racing.api import FunctionTarget, open_evaluator, workers_of
+from smac_racing.api import FunctionTarget, OutageGuard, open_evaluator, workers_of
+from smac_racing.errors import JobError
 from smac_racing.objective import Objective
-from smac_racing.runs import Config, Outcome, RunRequest, Status
+from smac_racing.runs import Config, Outcome, RunRequest, Status, digest
 from smac_racing_smac3.scenarios import cutoff_of, megabytes_of, objective_of
 from smac_racing_smac3.scoring import SMAC_STATUSES, STATUSES
 
@@ -44,6 +45,7 @@ class SupervisedRunner(AbstractSerialRunner):
             wall_time=not objective.cappable,
             slots=scenario.n_workers,
         )
+        self.outages, self.error = OutageGuard(), list[JobError]()
         self.target.require_instances(len(scenario.instances or ()))
 
     def run(
@@ -55,11 +57,12 @@ class SupervisedRunner(AbstractSerialRunner):
         additional_info: dict[str, Any] | None = None,
     ) -> tuple[StatusType, float, float, float, dict[str, Any]]:
         cap = (additional_info or {}).get("cutoff", self.cutoff)
-        # A copy, since the function may change it; building one from values takes far longer.
-        own = Configuration(config.config_space, vector=config.get_array().copy())
-        own.origin, own.config_id = config.origin, config.config_id
-        request: Any = {"config": own}, instance, seed, cap
-        outcome = self.target.run(*request)
+        request: Any = digest(config.get_array().tobytes()), instance, seed, cap, {"config": config}
+        try:
+            outcome = self.outages.run(self._execute, RunRequest(*request))
+        except JobError as error:
+            self.error.append(error)
+            raise
         cost = self.objective.cost(outcome, cap, self.cutoff)
         info = dict(getattr(outcome, "info", {}))
         if outcome.output:
@@ -69,6 +72,20 @@ class SupervisedRunner(AbstractSerialRunner):
             status = StatusType.CRASHED
         cpu = max(outcome.cpu_seconds or 0.0, cost.charge if self.objective.cappable else 0.0)
         return status, cost.value, outcome.wall_seconds or 0.0, cpu, info
+
+    def run_wrapper(self, trial_info: TrialInfo, **more: Any) -> tuple[TrialInfo, TrialValue]:
+        """SMAC3 would store an error that stops the job as one more crash."""
+        result = super().run_wrapper(trial_info, **more)
+        if self.error:
+            raise self.error.pop()
+        return result
+
+    def _execute(self, request: RunRequest) -> Outcome:
+        # A copy, since the function may change it; building one from values takes far longer.
+        config = request.config["config"]
+        own = Configuration(config.config_space, vector=config.get_array().copy())
+        own.origin, own.config_id = config.origin, config.config_id
+        return self.target.run({"config": own}, request.instance, request.seed, request.cap)
 
 
 class ParallelRunner(AbstractRunner):

@@ -155,12 +155,12 @@ class _ListReader:
 
     def _doubt_seeds(self, row: tuple[int, str], pairs: list[tuple[int, str]]) -> None:
         """`1 large`, `2 large` may be numbered instances, which would collapse into one."""
-        names = {self._name(rest)[0] for _, rest in pairs}
+        name, *others = {self._name(rest)[0] for _, rest in pairs}
         distinct = len({seed for seed, _ in pairs}) == len(pairs)
-        if len(names) == 1 < len(pairs) and distinct and not _file_at_start(*names, self.folders):
+        if len(pairs) > 1 and distinct and not others and not _file_at_start(name, self.folders):
             self.warnings.append(
                 f"{self.file}:{row[0]}: the rows are read as seeds of the one instance "
-                f"{excerpt(*names)}. If their numbers name instances, write them as i1, i2, ..."
+                f"{excerpt(name)}. If their numbers name instances, write them as i1, i2, ..."
             )
 
     def _seed_and_rest(self, line: str) -> tuple[int, str] | None:

@@ -74,7 +74,7 @@ GROUPS: dict[str, tuple[Key, ...]] = {
         Key("runcount_limit", v.limit, "N", "the solver runs in one configurator run",
             "numberOfRunsLimit numRunsLimit totalNumRunsLimit ta_run_limit"),
         Key("startup_time", v.at_least_zero, "SECONDS",
-            "what budgets are charged for each run beside its runtime (default: 0)"),
+            "what budgets are charged for each run beside its runtime (default: measured)"),
     ),
     "method": (
         Key("cli_cores", _COUNT, "N", "workers, unless --workers is given",

@@ -156,7 +156,7 @@ def objective_of(entries: Entries) -> Objective:
         penalty,
         entries.get("cost_for_crash", Objective().crash_cost),
         entries.get("cutoff_length", math.inf),
-        entries.get("startup_time", 0.0),
+        entries.get("startup_time"),
     )
     if len(stated) == 2 and entries.get(stated[1]) != penalty and objective.has_ratios:
         entries.warn(stated[1], f"is ignored, since {stated[0]} sets the penalty to {penalty:g}")

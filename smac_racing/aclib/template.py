@@ -18,13 +18,14 @@ from smac_racing.aclib.wrapper import (
     parameter_words,
     spell_limit,
 )
-from smac_racing.errors import InputError
+from smac_racing.errors import InputError, JobError
 from smac_racing.runs import Config, Outcome, Status
 from smac_racing.space import Space
 
 PARAMETERS = "{params}"
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_]\w*|param:[^{}]+)\}")
+_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?")
 _NUMBER = re.compile(r"[-+]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?")
 _RUN_NAMES = (
     "instance",
@@ -131,13 +132,26 @@ def _last_number(pattern: str | None, lines: Sequence[str]) -> float | None:
     for line in reversed(lines):
         if pattern and (match := re.search(pattern, line, re.MULTILINE)):
             try:
-                # The group may end at a decimal comma, or hold one.
-                written = _NUMBER.match(line, match.start(1)) if match[1] else None
-                comma = written and COMMA_NUMBER.fullmatch(written[0].rstrip(",."))
-                return finite(float(comma[0].replace(",", ".") if comma else match[1]))
+                return finite(float(_written_number(match)))
             except (TypeError, ValueError):
                 continue
     return None
+
+
+def _written_number(match: re.Match[str]) -> str:
+    """The first group, which may end at a comma inside the number, or hold one."""
+    line, (start, end) = match.string, match.span(1)
+    written = _NUMBER.match(line, start) if match[1] else None
+    is_cell = line[:start].endswith((",", "(", "[")) or line[end : match.end()].startswith(",")
+    text = written[0].rstrip(",.") if written and not is_cell else match[1]
+    if _THOUSANDS.fullmatch(text):
+        if text.count(",") > 1 or "." in text:
+            return text.replace(",", "")
+        raise JobError(
+            f"the solver printed {text}, whose comma may mark decimals or thousands. Have it print "
+            "plain numbers, as with LC_ALL=C, and repeat the command"
+        )
+    return text.replace(",", ".") if COMMA_NUMBER.fullmatch(text) else match[1]
 
 
 def validate(solver: Solver, parameters: Collection[str]) -> None:

@@ -9,13 +9,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
+from smac_racing.evaluation.pairing import unpaired
 from smac_racing.job.plan import InstanceSet, Plan
 from smac_racing.job.progress import searches_of
 from smac_racing.job.result import DEFAULT, Result
 from smac_racing.objective import Cost, Objective
-from smac_racing.runs import Config, Status, config_id
+from smac_racing.runs import Config, RunRequest, Status, config_id
 from smac_racing.space import Space
-from smac_racing.store.documents import STATUS, JobFile, SearchFile, StageEntry
+from smac_racing.store.documents import STARTS, STATUS, JobFile, SearchFile, StageEntry
 from smac_racing.store.folder import Store
 from smac_racing.store.journal import Record
 
@@ -110,6 +111,20 @@ class StoredJob:
         for record in self.records:
             grouped[record.config_id].append(record)
         return grouped
+
+    @cached_property
+    def test_records(self) -> list[Record]:
+        """The runs that the verdict rests on."""
+        if self.plan is None:
+            return []
+        pairs, cutoff = set(self.plan.test_pairs), self.plan.test_cutoff
+        records = [each for each in self.records if each.scope == "test" and each.key.pair in pairs]
+        rivals = {self.ids[DEFAULT], self.ids[self.winner or DEFAULT]}
+        rivals |= {config_id(self.facts["initial"])} if self.facts["initial"] else set()
+        requests = [RunRequest(key, *pair, cutoff, {}) for pair in pairs for key in rivals]
+        starts = self.store.read(STARTS) or ()
+        left_out = set(map(id, unpaired(records, requests, starts, self.objective)))
+        return [record for record in records if id(record) not in left_out]
 
     def costs(self, records: Iterable[Record], instances: Collection[str], cutoff: float) -> Costs:
         """Score one configuration's runs. Of repeats, the first exact one or the highest bound."""

@@ -20,7 +20,8 @@ from smac_racing.analysis.study import Evidence, Recorded, Sample
 from smac_racing.errors import InputError
 from smac_racing.evaluation.evaluator import Evaluator
 from smac_racing.formatting import duration
-from smac_racing.job.calibrate import FEWEST_TEST_RUNS, longest_cutoff
+from smac_racing.job.calibrate import FEWEST_TEST_RUNS
+from smac_racing.job.cutoffs import longest_cutoff
 from smac_racing.job.plan import Plan
 from smac_racing.job.search_task import stored_trajectory, trained_on
 from smac_racing.job.select import FEWEST_STAGES

@@ -13,6 +13,7 @@ from smac_racing.evaluation.evaluator import Evaluator
 from smac_racing.formatting import duration
 from smac_racing.job.plan import InstanceSet
 from smac_racing.job.state import Job
+from smac_racing.job.test import terms_of
 from smac_racing.job.verdict import compare
 from smac_racing.objective import Cost
 from smac_racing.runs import Config, Incumbent, Pair, config_id
@@ -113,7 +114,8 @@ def scores(
     for entry in entries:
         runs, speedup, interval = costs[entry.name], None, None
         if default and ratios and entry.config != job.problem.space.default:
-            test = compare({"default": default, "winner": runs}, instances, job.seed, trials.name)
+            rivals, terms = {"default": default, "winner": runs}, terms_of(job, trials.cutoff)
+            test = compare(rivals, instances, job.seed, trials.name, terms)
             speedup, interval = test.speedup, test.interval
         wrong_answer = job.answers.wrong_answer(config_id(entry.config))
         found.append(

@@ -65,7 +65,8 @@ def _ablate(visit: revisit.Visit, args: argparse.Namespace) -> dict[str, Any] | 
     pairs = pairs_of(job, trials, (args.repetitions or 1) * len(trials.instances), visit.seed)
     budget = None if args.validation_budget is None else job.settings.validation_budget
     with job.evaluator(SCOPE, trials.cutoff) as evaluator:
-        evaluator.scheduler.reuse("")
+        if job.repeatable:  # or its steps would be compared with runs of another day
+            evaluator.scheduler.reuse("")
         ablator = Ablator(
             evaluator=evaluator,
             route=Route(space, start, end),

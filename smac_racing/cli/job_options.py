@@ -101,7 +101,7 @@ def finish(result: Result, folder: Path | None, args: argparse.Namespace) -> int
     """Print the result first: no trouble with the report may hide it."""
     from smac_racing.cli.summary import summary
 
-    print(result.to_json() if args.json else summary(result), flush=True)
+    print(result.to_json() if args.json else summary(result, folder), flush=True)
     if folder is not None:
         from smac_racing.report.page import write_report
 

@@ -18,10 +18,12 @@ from smac_racing.cli import job_options
 from smac_racing.cli.scenario_options import add_scenario_options, scenario_from
 from smac_racing.cli.stored_scenario import stored_scenario
 from smac_racing.errors import InputError
+from smac_racing.job.control_run import examine_solver
 from smac_racing.job.plan import InstanceSet
 from smac_racing.job.state import Job, new_answer_checker, open_job
+from smac_racing.job.task import all_instances
 from smac_racing.runs import Config, Instance
-from smac_racing.store.documents import PLAN
+from smac_racing.store.documents import PLAN, SOLVER
 from smac_racing.store.folder import Store
 
 OTHER_LISTS = "intermediate_instance_file", "test_instance_file", "feature_file"
@@ -98,9 +100,12 @@ def visiting(args: argparse.Namespace, command: str) -> Iterator[Visit]:
     # The target must know the listed instances, but the folder stays tied to the scenario's.
     wider = replace(scenario.problem, test=scenario.problem.test + listed)
     task = job_options.task_from(replace(scenario, problem=wider), workers)
-    stored = Store(folder).job()
+    stored, problem = Store(folder).job(), scenario.problem
     settings = replace(scenario.settings, seed=stored["seed"]) if stored else scenario.settings
     with open_job(replace(task, problem=scenario.problem), settings, folder, workers) as job:
+        if job.store.read(SOLVER) or workers.parallel:  # else there is nothing to learn
+            first = [each.name for each in all_instances(problem)]
+            examine_solver(job, first, problem.cutoff, at_once=False)
         if listed:
             hard = named_set(job, "test" if job.store.read(PLAN) else "train").cutoff
             cutoff = settings.test_cutoff or hard

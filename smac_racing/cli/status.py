@@ -15,7 +15,7 @@ from smac_racing.evaluation.selection import stage_line
 from smac_racing.formatting import duration
 from smac_racing.job.progress import snapshot
 from smac_racing.job.result import Result
-from smac_racing.store.documents import WORKERS
+from smac_racing.store.documents import RESULT, WORKERS
 from smac_racing.store.folder import Store
 
 SHOWN_SEARCHES = 20
@@ -39,7 +39,9 @@ def main(argv: list[str]) -> int:
     if workers:
         print(_workers_lines(workers))
     if finished and (result := Result.read(store)):
-        print(summary(result))
+        print(summary(result, args.folder))
+    elif finished:
+        print(f"Its {RESULT} is gone. Repeat its command to have that written again.")
     elif now is not None:
         print(progress_line(now) if state == "running" else f"{now.phase}: {now.done:.0%}")
         print(f"Last news: {duration(round(time.time() - now.updated))} ago")

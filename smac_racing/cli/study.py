@@ -26,6 +26,7 @@ from smac_racing.cli.stored_scenario import stored_scenario
 from smac_racing.errors import InputError
 from smac_racing.execution.workers.cluster import Workers
 from smac_racing.job.calibrate import calibrate
+from smac_racing.job.control_run import examine_solver
 from smac_racing.job.plan import Plan
 from smac_racing.job.state import open_job
 from smac_racing.problem import Problem
@@ -138,6 +139,8 @@ def _from_runs(
     with open_job(job_options.task_from(scenario, workers), settings, folder, workers) as job:
         if not (plan := Plan.read(job.store) if ours else calibrate(job)):
             raise InputError("this job has not got past calibration", folder, remedy="Resume it")
+        if ours:
+            examine_solver(job, plan.easy or plan.intermediate, plan.cutoff)
         if not ours and (caution := _overlap(scenario.problem)):
             job.note(caution)
         completion = study_runs.Completion(job, plan, runs, protocols)

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import shlex
+from pathlib import Path
+
 from smac_racing.formatting import duration
 from smac_racing.job.result import DEFAULT, Result
+from smac_racing.job.wording import FOLDER
 
 SHOWN_DISQUALIFIED = 5
 
 
-def summary(result: Result) -> str:
+def summary(result: Result, folder: Path | None = None) -> str:
     lines = [f"Verdict: {result.verdict}"]
     test = result.test
     if test.default is not None:
@@ -18,6 +22,9 @@ def summary(result: Result) -> str:
             f"  {role:8}mean cost {means[role]:<12.6g}solved {solved} of {test.runs}"
             for role, solved in test.solved.items()
         ]
+    if result.advice:
+        place = shlex.quote(str(folder)) if folder else FOLDER
+        lines.append(f"Next: {result.advice.replace(FOLDER, place)}")
     if refinement := result.refinement:
         lines.append(f"Refinement: {refinement['runs']} runs, starting from {refinement['start']}")
     if result.stages:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from smac_racing.runs import RunKey
+from smac_racing.runs import Outcome, Pair, RunKey, Status
 
 Answer = str | float
 """SAT, UNSAT or an optimum, which is a minimum."""
@@ -68,6 +68,28 @@ class AnswerChecker:
             self._mark_wrong([report], None, "")
         else:
             self._settle(report.instance)
+
+    def add_outcome(self, run: RunKey, outcome: Outcome) -> None:
+        if outcome.status is Status.WRONG:
+            self.add(ReportedAnswer(*run, None))
+        elif outcome.status is Status.SOLVED and outcome.answer is not None:
+            self.add(ReportedAnswer(*run, outcome.answer, outcome.checked))
+
+    def has(self, config_id: str, instance: str) -> bool:
+        """Whether this configuration has answered on this instance."""
+        return any(each.config_id == config_id for each in self._reports.get(instance, {}).values())
+
+    def without_default(self) -> set[str]:
+        """The instances with an answer that neither the list nor the default has given."""
+        unknown = self._reports.keys() - self._known.keys()
+        return {instance for instance in unknown if not self.has(self._default_id, instance)}
+
+    def unconfirmed(self, config_id: str) -> list[Pair]:
+        """Where this configuration's answer has only itself or its near twins behind it."""
+        reports = (each for name in self.without_default() for each in self._reports[name].values())
+        own = (each for each in reports if each.config_id == config_id)
+        doubted = {r.instance: r.seed for r in own if not (r.checked and r.answer == "SAT")}
+        return sorted(doubted.items())
 
     def add_wrong(self, config_id: str, wrong_answer: WrongAnswer) -> None:
         """Adopt the finding of a checker that saw more answers than it passed on."""

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from smac_racing.evaluation.answers import AnswerChecker, ReportedAnswer
+from smac_racing.evaluation.answers import AnswerChecker
 from smac_racing.evaluation.cache import RunCache
+from smac_racing.evaluation.pairing import unpaired
 from smac_racing.evaluation.scheduler import Lookahead, Scheduler
 from smac_racing.execution.workers.cluster import Workers, open_pool
 from smac_racing.execution.workers.pool import InlinePool, Pool, RunContext
@@ -45,8 +47,9 @@ class Evaluator:
         self.scheduler = Scheduler(pool, scope, objective)
         self.on_progress: Callable[[float], None] | None = None  # told the share of a batch done
         self.thread_seconds = 0.0  # the CPU time that its caller spent in `outcomes`
-        self._default, self._adjust = default, adjust
-        self._spent_seconds = self._before_race = 0.0
+        self.starts: Sequence[float] = ()  # of the folder's commands, if costs may drift
+        self.default, self._adjust = default, adjust
+        self._spent_seconds = 0.0
         self._consulted: set[str] = set()
 
     def __enter__(self) -> Self:
@@ -75,7 +78,7 @@ class Evaluator:
 
     def search_cost(self, request: RunRequest) -> Cost:
         """As `costs`, but a configuration that has answered wrongly fails without a run."""
-        if self.answers.wrong_answer(request.config_id) and request.config != self._default:
+        if self.answers.wrong_answer(request.config_id) and request.config != self.default:
             return self._scored([request], [Outcome(Status.WRONG, 0.0)])[0]
         return self.costs([request])[0]
 
@@ -85,13 +88,15 @@ class Evaluator:
         """Each configuration's costs. They take turns, so that a changing load falls on all."""
         requests = [self.request(config, *pair) for pair in pairs for config in configs.values()]
         distinct = {request.key: request for request in requests}
+        self._forget_unpaired(requests)
         costs = dict(zip(distinct, self.costs(list(distinct.values())), strict=True))
         in_order = [costs[request.key] for request in requests]
         return {name: in_order[index :: len(configs)] for index, name in enumerate(configs)}
 
     def missing(self, configs: Iterable[Config], pairs: Sequence[Pair]) -> set[RunKey]:
         """The runs of `side_by_side` that no stored one answers."""
-        requests = (self.request(config, *pair) for config in configs for pair in pairs)
+        requests = [self.request(config, *pair) for config in configs for pair in pairs]
+        self._forget_unpaired(requests)
         return {request.key for request in requests if not self.cache.answer(request)}
 
     def drive(
@@ -100,24 +105,26 @@ class Evaluator:
         configs: Sequence[Config],
         pairs: Sequence[Pair],
         go_on: Callable[[], bool] = lambda: True,
-        *,
-        restart: bool = False,
+        paid: dict[RunKey, float] | None = None,
     ) -> None:
         """Run a race to its end, or until `go_on`, asked after each batch, calls it off.
 
-        A `restart` asks again for the runs of the race before it, which is therefore not charged.
+        `paid` has what earlier races were charged for each run, which is not charged again.
         """
-        if restart:
-            self._spent_seconds = self._before_race
-        self._before_race = self._spent_seconds
-        ids = [config_id(config) for config in configs]
+        ids, paid = [config_id(config) for config in configs], {} if paid is None else paid
+        credit = defaultdict(float, paid)
 
         def requests(batch: Batch) -> list[RunRequest]:
             return [RunRequest(ids[who], *pairs[at], cap, configs[who]) for who, at, cap in batch]
 
         while (batch := race.ask()) is not None:
-            costs = self.costs(requests(batch), lambda limit: requests(race.upcoming(limit)))
+            asked = requests(batch)
+            costs = self.costs(asked, lambda limit: requests(race.upcoming(limit)))
             race.tell_costs(costs)
+            for request, cost in zip(asked, costs, strict=True):
+                credit[request.key] -= (refund := min(cost.charge, credit[request.key]))
+                paid[request.key] = paid.get(request.key, 0.0) + cost.charge - refund
+                self._spent_seconds -= refund
             if not go_on():
                 return
 
@@ -138,6 +145,10 @@ class Evaluator:
             for record in records
         ]
 
+    def _forget_unpaired(self, requests: Sequence[RunRequest]) -> None:
+        if len(self.starts) > 1:
+            self.scheduler.forget(unpaired(self.cache, requests, self.starts, self.objective))
+
     def _scored(self, requests: Sequence[RunRequest], outcomes: Sequence[Outcome]) -> list[Cost]:
         costs = []
         for request, outcome in zip(requests, outcomes, strict=True):
@@ -153,19 +164,16 @@ class Evaluator:
     def _check_answer(self, request: RunRequest, outcome: Outcome) -> None:
         # What a run said after the requested cap must not count, or running ahead would matter.
         if self.objective.depends_on_cutoff or not outcome.runtime >= request.cap:
-            if outcome.status is Status.WRONG:
-                self.answers.add(ReportedAnswer(*request.key, None))
-            elif outcome.status is Status.SOLVED and outcome.answer is not None:
-                self.answers.add(ReportedAnswer(*request.key, outcome.answer, outcome.checked))
+            self.answers.add_outcome(request.key, outcome)
 
     def _settle_disputes(self, requests: Sequence[RunRequest]) -> None:
-        if self._default is None or not self.answers.unsettled:
+        if self.default is None or not self.answers.unsettled:
             return
         disputed = self.answers.unsettled - self._consulted
         seeds = {asked.instance: asked.seed for asked in requests if asked.instance in disputed}
         if seeds:
             self._consulted.update(seeds)
-            self.outcomes([self.request(self._default, *pair) for pair in seeds.items()])
+            self.outcomes([self.request(self.default, *pair) for pair in seeds.items()])
 
 
 @contextmanager

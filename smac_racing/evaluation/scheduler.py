@@ -37,6 +37,7 @@ class Scheduler:
         self._called_off: set[RunKey] = set()
         self._discarded_seconds: dict[tuple[RunKey, float], float] = {}
         self._used_seconds: dict[tuple[RunKey, float], float] = {}  # of early runs, by key and cap
+        self._forgotten: set[tuple[RunKey, float]] = set()  # by key and end
         self._cancelled_seconds = 0.0
         self._seconds_a_run = TASK_SECONDS
         self._batch_size = 0
@@ -54,6 +55,12 @@ class Scheduler:
         """Let the stored runs of a scope answer requests."""
         if self._pool.store is not None:
             self._learn(list(self._pool.store.records(scope)))
+
+    def forget(self, records: Sequence[Record]) -> None:
+        """Have these runs serve no request."""
+        if records:
+            self._forgotten.update((record.key, record.ended) for record in records)
+            self._relearn()
 
     def records(
         self,
@@ -187,6 +194,9 @@ class Scheduler:
     def _move(self, pair: Pair, speed_class: str) -> None:
         """A pair's kind of host has gone, so all its runs are made again on another."""
         self._class_of_pair[pair] = speed_class
+        self._relearn()
+
+    def _relearn(self) -> None:
         known, self.cache = list(self.cache), RunCache(self._objective)
         self._learn(known)
 
@@ -208,6 +218,8 @@ class Scheduler:
 
     def _learn(self, records: Sequence[Record]) -> None:
         """Keep the runs from each pair's kind of host, which is that of its latest run."""
+        if self._forgotten:
+            records = [each for each in records if (each.key, each.ended) not in self._forgotten]
         kept = []
         for record in sorted(records, key=lambda record: -record.ended):
             speed_class = self._pool.speed_class(record.host)

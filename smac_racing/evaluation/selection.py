@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from smac_racing.evaluation.evaluator import Evaluator
 from smac_racing.race.loop import BUDGET, Race
 from smac_racing.race.protocols import Validation
-from smac_racing.runs import Config, Pair, config_id
+from smac_racing.runs import Config, Pair, RunKey, config_id
 from smac_racing.store.documents import StageEntry
 
 log = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ class Selection:
     stopped: str
     stages: list[StageEntry] = field(default_factory=list)
     costs: dict[str, list[float]] = field(default_factory=dict)  # by instance; NaN if not run
+    runs: list[tuple[Pair, float, bool]] = field(default_factory=list)  # the winner's: cap, failed
 
     @property
     def eliminated(self) -> dict[str, int]:
@@ -56,6 +58,7 @@ def race_candidates(
     pairs: Sequence[Pair],
     difficulty: Sequence[float],
     on_stages: Callable[[list[StageEntry]], None] = lambda stages: None,
+    paid: dict[RunKey, float] | None = None,
     **terms: Any,
 ) -> Selection:
     """`difficulty` is the default's runtime on each pair, and `terms` are the rest of `Race`'s.
@@ -65,10 +68,10 @@ def race_candidates(
     """
     wrong_answer = evaluator.answers.wrong_answer
     terms |= {"cutoff": evaluator.cutoff, "objective": evaluator.objective}
-    entered = len([each for each in candidates if not wrong_answer(each.id)])
+    paid = {} if paid is None else paid
     while candidates := [each for each in candidates if not wrong_answer(each.id)]:
         race = Race(validation, len(candidates), difficulty, **terms)
-        selection = _run(race, evaluator, candidates, pairs, on_stages, len(candidates) < entered)
+        selection = _run(race, evaluator, candidates, pairs, on_stages, paid)
         wrong = {each.name: found for each in candidates if (found := wrong_answer(each.id))}
         if not wrong:
             return selection
@@ -83,7 +86,7 @@ def _run(
     candidates: Sequence[Candidate],
     pairs: Sequence[Pair],
     on_stages: Callable[[list[StageEntry]], None],
-    restart: bool,
+    paid: dict[RunKey, float],
 ) -> Selection:
     names, ids = [each.name for each in candidates], [each.id for each in candidates]
     stages: list[StageEntry] = []
@@ -105,9 +108,17 @@ def _run(
             on_stages(stages)
         return evaluator.answers.wrong_answers().keys().isdisjoint(ids)
 
-    evaluator.drive(race, [each.config for each in candidates], pairs, go_on, restart=restart)
-    costs = dict(zip(names, race.board.costs.tolist(), strict=True))
-    return Selection(candidates[race.winner], race.stopped, stages, costs)
+    evaluator.drive(race, [each.config for each in candidates], pairs, go_on, paid)
+    board, cutoff, row = race.board, evaluator.cutoff, race.winner
+    failure = evaluator.objective.failure(cutoff)
+    own = zip(board.order, board.costs[row].tolist(), board.capped[row].tolist(), strict=True)
+    runs = [
+        (pairs[at], cost if capped else cutoff, capped or cost == failure)
+        for at, cost, capped in own
+        if not math.isnan(cost)
+    ]
+    costs = dict(zip(names, board.costs.tolist(), strict=True))
+    return Selection(candidates[race.winner], race.stopped, stages, costs, runs)
 
 
 def stage_line(stage: StageEntry) -> str:

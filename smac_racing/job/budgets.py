@@ -18,6 +18,8 @@ VALIDATION_SHARE, VALIDATION_SHARE_REFINING = 0.2, 0.08
 LEAST_CONFIGURE_SHARE = 0.25  # however dear calibration was
 FEWEST_RUNS_TO_REFINE = 200  # easy runs of the default that a total budget must afford
 MOST_RUNS = 25
+CONFIRMING_SHARE = 0.04  # kept for the winner's answers, if the solver gives any
+TOLERANCE = 1.05  # times a total budget, which the job never passes
 
 
 class Allowance(NamedTuple):
@@ -28,9 +30,10 @@ class Allowance(NamedTuple):
 
 
 def with_a_limit(settings: Settings) -> Settings:
-    """A search with no limit at all would never end."""
-    unlimited = settings.budget == Budget() and settings.total_budget is None
-    return replace(settings, budget=UNSTATED) if unlimited else settings
+    """A total budget replaces each run's own limits. With no limit, a search would never end."""
+    if settings.total_budget is not None:
+        return replace(settings, budget=Budget())
+    return replace(settings, budget=UNSTATED) if settings.budget == Budget() else settings
 
 
 def allot(job: Job, plan: Plan) -> Allowance:
@@ -47,7 +50,7 @@ def allot(job: Job, plan: Plan) -> Allowance:
     seconds = LEAST_CONFIGURE_SHARE * total
     if not refines:
         validation = VALIDATION_SHARE * total if validation is None else validation
-        seconds = max(seconds, total - validation - job.cpu_seconds.get("calibrate", 0.0))
+        seconds = max(seconds, unspent(job) - validation)
     affordable = math.floor(seconds / (EASY_RUNS_A_BUDGET * _easy_run_seconds(job, plan)))
     fewest, most = run_range(settings, refines)
     runs = max(fewest, min(most, affordable))
@@ -63,7 +66,7 @@ def run_range(settings: Settings, refines: bool) -> tuple[int, int]:
 
 def _easy_run_seconds(job: Job, plan: Plan) -> float:
     timed = [plan.runtimes[name] for name in plan.easy if name in plan.runtimes]
-    return statistics.fmean(timed or [math.inf]) + job.problem.objective.startup_seconds
+    return statistics.fmean(timed or [math.inf]) + job.problem.objective.startup
 
 
 def _against_refining(job: Job, plan: Plan, total: float) -> str:
@@ -79,16 +82,24 @@ def left_to_refine(job: Job) -> float:
     total, validation = job.settings.total_budget, job.settings.validation_budget
     if total is None:
         return job.cpu_seconds["configure"]
-    return max(0.0, _unspent(job) - min(VALIDATION_SHARE_REFINING * total, validation or math.inf))
+    racing = min(VALIDATION_SHARE_REFINING * total, validation or math.inf)
+    return max(0.0, unspent(job) - racing)
 
 
 def left_to_race(job: Job, allowance: Allowance) -> float | None:
-    """What refinement has not used goes to the race."""
+    """Of a total budget, what the searches have left."""
     total, stated = job.settings.total_budget, allowance.validation_seconds
-    if total is None or not allowance.refines:
+    if total is None:
         return stated
-    return min(max(_unspent(job), VALIDATION_SHARE_REFINING * total / 2), stated or math.inf)
+    confirming = CONFIRMING_SHARE * total * bool(job.answers.reports())
+    least = min(VALIDATION_SHARE_REFINING * total / 2, beyond_total(job))
+    return min(max(unspent(job) - confirming, least, 0.0), stated or math.inf)
 
 
-def _unspent(job: Job) -> float:
+def unspent(job: Job) -> float:
     return (job.settings.total_budget or math.inf) - sum(job.cpu_seconds.values())
+
+
+def beyond_total(job: Job) -> float:
+    """What may still be spent if need be, with a margin to the tolerance."""
+    return unspent(job) + 0.9 * (TOLERANCE - 1) * (job.settings.total_budget or 0.0)

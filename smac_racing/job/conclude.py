@@ -15,12 +15,14 @@ from smac_racing.job.refine import Refinement
 from smac_racing.job.result import DEFAULT, Result, recommend
 from smac_racing.job.state import Job
 from smac_racing.job.verdict import Comparison
+from smac_racing.job.wording import advice
 from smac_racing.runs import Outcome
 from smac_racing.store.documents import CONFIGURATION_TABLE, RUN_TABLE
 from smac_racing.store.folder import Store
 from smac_racing.store.journal import OUTCOME_FIELDS
 
 PHASES = "calibrate", "configure", "select", "test"
+PHASE_ORDER = "calibrate", "configure", "refine", "select", "confirm", "test"
 RUN_COLUMNS = "phase", "search", "candidate", "configuration", "instance", "seed", "cap"
 
 
@@ -40,7 +42,8 @@ def conclude(
     disqualified = _disqualified(job, [default, *candidates], plan.test_cutoff)
     wrong = winner.id in job.answers.wrong_answers(), default.id in job.answers.wrong_answers()
     _note_disputes(job)
-    phases = (*PHASES[:2], "refine", *PHASES[2:]) if refinement else PHASES
+    optional = {"refine": refinement is not None, "confirm": "confirm" in job.cpu_seconds}
+    phases = [phase for phase in PHASE_ORDER if optional.get(phase, True)]
     command, names = job.task.command, {each.id: each.name for each in [default, *listed]}
     tally = Tally(wall_time=bool(command and command.solver.wall_time))
     _write_tables(job.store, names, job.problem.space.names, tally.add)
@@ -53,6 +56,7 @@ def conclude(
         recommended=recommend(winner.name, test, wrong=wrong),
         arguments={each.name: job.task.arguments(each.config) for each in [default, *listed]},
         test=test,
+        advice=_advice(job, plan, test) if selection.winner and not wrong[0] else None,
         stopped=selection.stopped,
         candidates={each.name: each.config for each in listed},
         default=default.config,
@@ -63,12 +67,17 @@ def conclude(
         stages=selection.stages,
         cpu_seconds={phase: job.cpu_seconds.get(phase, 0.0) for phase in phases},
         refinement=refinement and refinement.facts,
-        notes=job.notes,
+        notes=[*job.notes, *selection.doubts],
         measured=_measured(job, tally, own_seconds),
     )
     result.write(job.store)
     job.progress.begin("finished", searches=[search.spec.file for search in searches], done=1.0)
     return result
+
+
+def _advice(job: Job, plan: Plan, test: Comparison) -> str | None:
+    seeds_matter, command = not job.problem.deterministic, job.task.command is not None
+    return advice(test, plan.test_cutoff, seeds_matter=seeds_matter, command=command)
 
 
 def _disqualified(job: Job, named: Sequence[Candidate], cutoff: float) -> dict[str, dict[str, Any]]:
@@ -95,14 +104,14 @@ def _note_disputes(job: Job) -> None:
 
 
 def _measured(job: Job, tally: Tally, own_seconds: float) -> dict[str, Any]:
-    timed_by_wrapper = job.task.command and job.problem.objective.is_time
+    doubt = tally.doubt() if job.problem.objective.is_time else None
     return {
         "configurator_seconds": own_seconds,
         "wasted_seconds": job.wasted_seconds,
         "stored_runs": tally.runs,
         "stored_cpu_seconds": tally.cpu_seconds,
         "crashes": tally.crashes,
-        "timing_doubt": tally.doubt() if timed_by_wrapper else None,
+        "timing_doubt": " ".join(filter(None, [doubt, job.timing_doubt])) or None,
     }
 
 

@@ -32,6 +32,8 @@ class SearchResult:
     runs: int
     cpu_seconds: float
     own_cpu_seconds: float
+    cut_seconds: float  # of `cpu_seconds`, a last run that the budget cut short
+    exhausted: bool  # it ended before its budget did
 
 
 def search_specs(
@@ -59,6 +61,8 @@ def search_specs(
             budget=budget,
             options=dict(job.settings.options),
             reports=reports,
+            objective=job.problem.objective,
+            keeps_budget=job.settings.total_budget is not None,
             adjust=adjust,
         )
         for number in range(1, runs + 1)
@@ -91,8 +95,10 @@ def configure(job: Job, wanted: Sequence[SearchSpec]) -> list[SearchResult]:
                 finished[spec.name] = content
                 log.info(_finish_line(content))
     searches = [_accept(job, spec, finished[spec.name]) for spec in wanted]
-    # A run that has gone on from a checkpoint is charged once.
-    job.search_seconds |= {search.spec.scope: search.cpu_seconds for search in searches}
+    for spec in wanted:
+        # A search that goes on is charged its earlier runs once, and the one that was cut short.
+        cut_seconds = job.search_seconds[spec.file] = finished[spec.name].get("cut_seconds", 0.0)
+        job.search_seconds[spec.scope] = finished[spec.name]["cpu_seconds"] - cut_seconds
     job.cpu_seconds["configure"] = sum(job.search_seconds.values())
     consulted = {name for content in finished.values() for name in content["unsettled"]}
     _consult_default(job, sorted(job.answers.unsettled - consulted), wanted[0].cutoff)
@@ -150,7 +156,9 @@ def _next_for(
 def _accept(job: Job, spec: SearchSpec, content: SearchFile) -> SearchResult:
     adopt_answers(job.answers, content)
     spent = content["runs"], content["cpu_seconds"], content["own_cpu_seconds"]
-    return SearchResult(spec, stored_trajectory(job.problem.space, content), *spent)
+    trajectory = stored_trajectory(job.problem.space, content)
+    end = content.get("cut_seconds", 0.0), content.get("exhausted", False)
+    return SearchResult(spec, trajectory, *spent, *end)
 
 
 def _consult_default(job: Job, disputed: Sequence[str], cutoff: float) -> None:

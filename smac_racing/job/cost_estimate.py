@@ -9,14 +9,18 @@ from dataclasses import dataclass
 from smac_racing import registry
 from smac_racing.formatting import duration
 from smac_racing.job import calibrate
-from smac_racing.job.budgets import Allowance, run_range, with_a_limit
+from smac_racing.job.budgets import TOLERANCE, Allowance, run_range, with_a_limit
 from smac_racing.job.calibrate import FEWEST_TEST_RUNS
 from smac_racing.job.checks import check_settings
 from smac_racing.job.configure import ENOUGH_CANDIDATES
+from smac_racing.job.cutoffs import cutoffs, timing_cutoff
+from smac_racing.job.hold_out import most_probe_runs
 from smac_racing.job.plan import Plan
+from smac_racing.job.sampling import EASY_SAMPLE, FEWEST_TIMED, ROUND, sample_limits
 from smac_racing.job.select import FEWEST_STAGES
-from smac_racing.job.split import HELD_OUT_SHARE, MOST_INTERMEDIATE
+from smac_racing.job.split import MOST_INTERMEDIATE, held_out_count
 from smac_racing.job.state import most_pairs
+from smac_racing.job.test import FALLBACK_INSTANCES
 from smac_racing.problem import Problem
 from smac_racing.race.protocols import Validation
 from smac_racing.settings import DEFAULT_VALIDATION, SMAC2_VALIDATIONS, Budget, Settings
@@ -35,7 +39,9 @@ def describe(problem: Problem, settings: Settings, slots: int, candidates: int =
     lines = [_sets_line(problem, split=bool(validation) and not candidates), _cutoffs_line(ceiling)]
     if not candidates:
         lines += _configure_lines(problem, limited, runs)
-        if limited is not settings:
+        if settings.total_budget is not None and settings.budget != Budget():
+            lines.append("  That replaces tunerTimeout, wallclock_limit and runcount_limit.")
+        elif limited != settings:
             lines.append("  No budget is stated; set tunerTimeout or total_budget to choose one.")
         if settings.refines(problem.objective):
             lines.append("Refine: the best candidate, on easy and then on intermediate instances")
@@ -70,9 +76,9 @@ def _cutoffs_line(ceiling: _Ceiling) -> str:
 
     parts = [f"training {duration(cutoff)}"]
     if ceiling.validation:
-        parts.append(f"validation {text(settings.validation_cutoff, ceiling.cutoffs[0])}")
+        parts.append(f"validation {text(settings.validation_cutoff, ceiling.longest[0])}")
     if settings.validation != "false":
-        parts.append(f"test {text(settings.test_cutoff, ceiling.cutoffs[1])}")
+        parts.append(f"test {text(settings.test_cutoff, ceiling.longest[1])}")
     return f"Cutoffs: {'; '.join(parts)}"
 
 
@@ -84,7 +90,7 @@ def _ceiling_line(ceiling: _Ceiling, slots: int) -> str:
         return "Ceiling: none, since some runs have no cutoff"
     return (
         f"Ceiling, if every run took its whole cutoff: CPU {duration(cpu)}; wall time "
-        f"{duration(wall)} on {slots} worker(s); plus the wrapper's start-up"
+        f"{duration(wall)} on {slots} worker(s); plus start-up, and runs that confirm answers"
     )
 
 
@@ -127,19 +133,19 @@ class _Ceiling:
     candidates: int
 
     def work(self) -> list[Work]:
-        return [*self._calibrate(), *self._configure(), *self._select(), self._test()]
+        return [*self._calibrate(), *self._configure(), *self._select(), *self._test()]
 
     @property
-    def cutoffs(self) -> tuple[float, float]:
+    def longest(self) -> tuple[float, float]:
         """The race's and the test's, if the default were as slow as calibration can tell."""
         slowest = math.inf if self.problem.intermediate else self._timed_at
         slowest = slowest if self.validation else 0.0
-        return calibrate.cutoffs(self.problem, self.settings, slowest, slowest)
+        return cutoffs(self.problem, self.settings, slowest, slowest)
 
     @property
     def _timed_at(self) -> float:
         races_on = self.validation.selects_on if self.validation and self.candidates else None
-        return calibrate.timing_cutoff(self.problem, self.settings, races_on)
+        return timing_cutoff(self.problem, self.settings, races_on)
 
     @property
     def _listed(self) -> int:
@@ -154,14 +160,19 @@ class _Ceiling:
     def _calibrate(self) -> list[Work]:
         problem, cutoff = self.problem, self._timed_at
         if self.validation is None:
-            return [(calibrate.FIRST_RUNS, problem.cutoff)]
+            return [(FEWEST_TIMED, problem.cutoff)]
         if self.candidates:
             return [(min(self._listed, MOST_INTERMEDIATE), cutoff)]
-        least, most, seconds = calibrate.sample_limits(problem, self.settings)
+        if self.settings.total_budget is not None:
+            return []  # it is part of the total
+        least, most, seconds, _ = sample_limits(problem, self.settings)
         affordable = seconds / cutoff if cutoff < math.inf else most
-        count = math.ceil(min(self._listed, most, max(least, affordable + calibrate.ROUND)))
-        easy = calibrate.EASY_SAMPLE if problem.intermediate else 0
-        return [(count, cutoff), (easy, problem.cutoff)]
+        count = math.ceil(min(self._listed, most, max(least, affordable + ROUND)))
+        probing = 0 if problem.test else most_probe_runs(problem, count)
+        return [
+            (count + probing, cutoff),
+            (EASY_SAMPLE * bool(problem.intermediate), problem.cutoff),
+        ]
 
     def _configure(self) -> list[Work]:
         """A search starts its last run just before its budget ends."""
@@ -169,11 +180,12 @@ class _Ceiling:
             return []
         settings, budget, validation = self.settings, self.settings.budget, self.validation
         on_intermediate = validation is not None and validation.trains_on == "intermediate"
-        cutoff = self.cutoffs[0] if on_intermediate else self.problem.cutoff
+        cutoff = self.longest[0] if on_intermediate else self.problem.cutoff
         if settings.total_budget is not None:  # the job chooses the runs
             refines = settings.refines(self.problem.objective)
+            overruns = self.problem.objective.depends_on_cutoff  # its runs cannot be shortened
             fewest, most = run_range(settings, refines) if validation else (1, 1)
-            return [(fewest, settings.total_budget / fewest), (most, cutoff)]
+            return [(fewest, TOLERANCE * settings.total_budget / fewest), (most * overruns, cutoff)]
         seconds = min(budget.cpu_seconds, budget.wall_seconds) + cutoff
         seconds = min(seconds, budget.runs * cutoff)
         return [(self.runs, seconds), (bool(settings.refine), self.runs * seconds)]
@@ -182,7 +194,7 @@ class _Ceiling:
         problem, limit, validation = self.problem, self.settings.validation_budget, self.validation
         if validation is None:
             return []
-        stages, cutoff = min(self._listed, MOST_INTERMEDIATE), self.cutoffs[0]
+        stages, cutoff = min(self._listed, MOST_INTERMEDIATE), self.longest[0]
         if validation.selects_on == "easy":
             stages, cutoff = len(problem.training) or self._listed, problem.cutoff
         if limit is None and self.settings.total_budget is not None and not self.candidates:
@@ -195,10 +207,15 @@ class _Ceiling:
             return [(count, cutoff)]
         return [(1, limit), (0 if problem.objective.cappable else 1, cutoff)]
 
-    def _test(self) -> Work:
+    def _test(self) -> list[Work]:
         problem = self.problem
-        share = HELD_OUT_SHARE if self.validation and not self.candidates else 1
-        tested = len(problem.test) or math.ceil(share * self._listed)
+        holds_out = self.validation and not self.candidates
+        tested = len(problem.test) or (held_out_count(self._listed) if holds_out else self._listed)
         seeds = 0 if problem.deterministic else sum(len(each.seeds[1:]) for each in problem.test)
         rivals = 0 if self.settings.validation == "false" else 2 + bool(problem.initial)
-        return rivals * (most_pairs(problem, tested, FEWEST_TEST_RUNS) + seeds), self.cutoffs[1]
+        runs = rivals * (most_pairs(problem, tested, FEWEST_TEST_RUNS) + seeds)
+        easier = most_pairs(problem, min(self._listed, FALLBACK_INSTANCES), FEWEST_TEST_RUNS)
+        race, test = self.longest
+        if race < math.inf:  # for a test that is out of reach
+            easier = int(min(easier, max(1, runs * test / race / max(1, rivals))))
+        return [(runs, test), (2 * easier * bool(rivals), race)]

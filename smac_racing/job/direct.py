@@ -18,7 +18,7 @@ from smac_racing.job.conclude import PHASES
 from smac_racing.job.result import DEFAULT, NOT_THE_DEFAULT, Result, recommend
 from smac_racing.job.run import merged, race_validation
 from smac_racing.job.state import derived_seed
-from smac_racing.job.verdict import compare
+from smac_racing.job.verdict import Terms, compare
 from smac_racing.objective import Objective
 from smac_racing.runs import Config, Outcome, Status
 from smac_racing.settings import Settings
@@ -102,8 +102,12 @@ def race_table(
         ]
         for role, row in (("default", default), ("winner", result.candidates[result.winner]["row"]))
     }
-    test = compare(costs, instances, result.seed, "race instances")
-    note = "The verdict comes from the table that chose the winner, which flatters the winner."
+    terms = Terms(objective, cutoff, rivals=len(names))
+    test = compare(costs, instances, result.seed, "race instances", terms)
+    note = (
+        "The verdict comes from the table that chose the winner. That flatters the winner, so the "
+        "interval is widened for its rivals."
+    )
     recommended = recommend(result.winner, test)
     notes = [*result.notes, note]
     return replace(

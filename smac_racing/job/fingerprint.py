@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from smac_racing.aclib.text import some
 from smac_racing.errors import InputError
 from smac_racing.files import replacing
 from smac_racing.job.task import TuningTask
@@ -19,7 +20,7 @@ from smac_racing.problem import Features
 from smac_racing.runs import Config, config_key, digest
 from smac_racing.settings import Settings
 from smac_racing.space import Space
-from smac_racing.store.documents import FEATURES, FORMAT, JOB, JobFile, finite_or_none
+from smac_racing.store.documents import FEATURES, FORMAT, JOB, SOLVER, JobFile, finite_or_none
 from smac_racing.store.folder import Store
 
 log = logging.getLogger(__name__)
@@ -68,6 +69,7 @@ def resumed(task: TuningTask, settings: Settings, store: Store, kind: str | None
     seed = settings.seed if settings.seed is not None else stored["seed"] if stored else 0
     if stored:
         _refuse_changes(store, stored, fingerprints(task, seed), kind)
+        refuse_changed_solver(store, task.first_contents)
         if settings.refine is None and not stored.get("may_refine"):  # begun by version 0.1
             settings = replace(settings, refine=False)
     return replace(
@@ -89,6 +91,22 @@ def _refuse_changes(
             store.folder,
             remedy="Undo the change to resume it, or choose another --output-dir",
         )
+
+
+def refuse_changed_solver(store: Store, contents: Mapping[str, str]) -> None:
+    solver = store.read(SOLVER)
+    before = solver["contents"] if solver else {}
+    if changed := [label for label, now in contents.items() if before.get(label, now) != now]:
+        raise solver_changed(store, f"Changed: {some(changed)}")
+
+
+def solver_changed(store: Store, evidence: str) -> InputError:
+    return InputError(
+        f"the solver or its instances are not those of the runs stored here. {evidence}",
+        store.folder,
+        remedy=f"Undo the change, or choose another --output-dir. If it cannot have altered any "
+        f"run, delete {SOLVER} in this folder",
+    )
 
 
 def record_outputs(store: Store, task: TuningTask) -> None:
@@ -123,6 +141,8 @@ def record_job(store: Store, task: TuningTask, settings: Settings, kind: str | N
         "versions": {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
         "machine": {"host": platform.node(), "system": platform.platform()},
     }
+    if stored and "measured_startup_seconds" in stored:
+        content["measured_startup_seconds"] = stored["measured_startup_seconds"]
     store.write(JOB, content)
     if (features := problem.features) and not (store.folder / FEATURES).exists():
         with replacing(store.folder / FEATURES) as draft:

@@ -23,7 +23,7 @@ from smac_racing.job.state import (
 from smac_racing.objective import Cost
 from smac_racing.refine.experiment import Experiment, Run
 from smac_racing.refine.references import Source
-from smac_racing.runs import Config, config_id, digest
+from smac_racing.runs import Config, Pair, config_id, digest
 from smac_racing.search import shuffled_pairs
 from smac_racing.store.documents import REFINEMENTS, Document, RefinementFile
 
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 PHASE = "refine"
 PRELIMINARY_SHARE = 0.08  # of the phase's budget, at most
-MOST_RETRIED = 3  # instances on which a wrong answer was seen
+MOST_DOUBTED = 3  # instances, on which the winner and the default are then run
 NAMES = {"intermediate": "refined", "hard": "refined-hard", "easy": "refined-easy"}
 
 
@@ -55,6 +55,7 @@ def refine(job: Job, plan: Plan, candidates: Sequence[Candidate], seconds: float
     if (content := job.store.read(file)) is None:
         job.store.write(file, content := _experiment(job, plan, start, seconds))
     adopt_answers(job.answers, content)
+    job.quick_answers = [(name, seed) for name, seed in content.get("quick_answers", ())]
     job.charge(PHASE, content["cpu_seconds"])
 
     if first and job.answers.wrong_answer(first.id):
@@ -74,30 +75,25 @@ def refine(job: Job, plan: Plan, candidates: Sequence[Candidate], seconds: float
     }
     if first:
         finalists[first.id] = first
-    _retry_wrong_answers(job, plan, list(finalists.values()))
     facts["runs"] = content["runs"]
+    if not content["runs"]:
+        job.note("Refinement made no run: its share of the budget would not pay for one block.")
     return Refinement(list(finalists.values()), facts, content["own_cpu_seconds"])
-
-
-def _retry_wrong_answers(job: Job, plan: Plan, finalists: Sequence[Candidate]) -> None:
-    """A finalist is a near twin of many configurations, and may share their bugs."""
-    seeds = {each.instance: each.seed for each in job.answers.wrong_answers().values()}
-    seen = {*plan.easy, *plan.intermediate}  # the default may have erred on a held-out instance
-    pairs = [pair for pair in seeds.items() if pair[0] in seen][:MOST_RETRIED]
-    with job.evaluator(PHASE, plan.validation_cutoff) as evaluator:
-        evaluator.costs(
-            [evaluator.request(each.config, *pair) for each in finalists for pair in pairs]
-        )
 
 
 def _experiment(job: Job, plan: Plan, start: Config, seconds: float) -> RefinementFile:
     problem, answers = job.problem, new_answer_checker(job.problem, job.answers.reports())
     began, cutoff = time.thread_time(), max(plan.cutoff, plan.validation_cutoff)
+    intermediate, quickest = set(plan.intermediate), dict[str, tuple[float, Pair]]()
     with new_evaluator(problem, job.pool, PHASE, cutoff, answers) as evaluator:
 
         def evaluate(runs: Sequence[Run]) -> list[Cost]:
             costs = evaluator.costs([evaluator.request(*run) for run in runs])
             job.progress.advance(min(1.0, evaluator.spent_seconds / seconds))
+            for run, cost in zip(runs, costs, strict=True):
+                if cost.solved and run.instance in intermediate:
+                    this = cost.runtime, (run.instance, run.seed)
+                    quickest[run.instance] = min(quickest.get(run.instance, this), this)
             return costs
 
         experiment = Experiment(
@@ -110,7 +106,11 @@ def _experiment(job: Job, plan: Plan, start: Config, seconds: float) -> Refineme
             seed=derived_seed(job.seed, PHASE),
         )
         found = experiment.complete()
+    # Its runs agree with each other on a wrong answer, which the model would take for a gain.
+    doubted = answers.without_default()
+    quick = sorted(quickest[name] for name in quickest.keys() & doubted)[:MOST_DOUBTED]
     return {
+        "quick_answers": [pair for _, pair in quick],
         "found": found,
         "start_is_sound": experiment.start_is_sound,
         "runs": experiment.runs,

@@ -9,6 +9,7 @@ from typing import Any
 
 from smac_racing.files import write_json
 from smac_racing.job.verdict import Comparison
+from smac_racing.job.wording import verdict_sentence
 from smac_racing.objective import Objective
 from smac_racing.runs import Config, plain_value
 from smac_racing.store.documents import FORMAT, RESULT, RESULTS, StageEntry
@@ -30,6 +31,7 @@ class Result:
     recommended: str | None  # the winner's name or "default"; None if both answered wrongly
     arguments: dict[str, str] = field(default_factory=dict)  # by name, for a shell
     test: Comparison = field(default_factory=Comparison)
+    advice: str | None = None  # what would settle an inconclusive verdict
     stopped: str
     candidates: dict[str, Config]
     default: Config | None = None
@@ -52,7 +54,7 @@ class Result:
 
     @property
     def verdict(self) -> str:
-        """One sentence on the winner against the default."""
+        """The winner against the default, in a sentence and its caveats."""
         test, winner = self.test, self.winner
         if winner in self.disqualified:
             return f"{winner} gave a wrong answer and is disqualified."
@@ -60,20 +62,7 @@ class Result:
             return "inconclusive: nothing was found to put against the default."
         if test.default is None or test.winner is None:
             return f"{winner} was not tested against a default."
-        objective = Objective(self.objective)
-        better, worse = ("faster", "slower") if objective.is_time else ("better", "worse")
-        report = {
-            "better": f"{winner} is {better} than the default",
-            "worse": f"{winner} is {worse} than the default",
-        }.get(test.verdict, f"inconclusive: {winner} is not clearly {better} than the default")
-        figure = f"mean cost {test.winner:.6g} against {test.default:.6g}"
-        if test.speedup is not None and objective.has_ratios:
-            figure = f"speedup {test.speedup:.2f}x"
-            if test.interval:
-                figure += ", 95% interval {:.2f}x to {:.2f}x".format(*test.interval)
-            else:
-                figure += ", too few runs for an interval"
-        return f"{report} ({figure})."
+        return verdict_sentence(winner, test, Objective(self.objective))
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=1, default=plain_value)
@@ -102,6 +91,7 @@ def recommend(
     winner_wrong, default_wrong = wrong
     if winner_wrong:
         return None if default_wrong else DEFAULT
+    test = Comparison(**test.fallback) if test.fallback else test
     if default_wrong or test.winner is None or test.default is None:
         return winner
     return winner if test.winner < test.default else DEFAULT

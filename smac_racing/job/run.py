@@ -11,7 +11,7 @@ from smac_racing import registry
 from smac_racing.errors import InputError
 from smac_racing.evaluation.selection import Candidate, Selection
 from smac_racing.execution.workers.cluster import Workers
-from smac_racing.job.budgets import allot, left_to_race, left_to_refine, with_a_limit
+from smac_racing.job.budgets import allot, left_to_race, left_to_refine, unspent, with_a_limit
 from smac_racing.job.calibrate import (
     calibrate,
     calibrate_race,
@@ -20,6 +20,7 @@ from smac_racing.job.calibrate import (
 from smac_racing.job.conclude import conclude
 from smac_racing.job.configure import configure, gather_candidates, search_specs
 from smac_racing.job.cost_estimate import calibrated, describe
+from smac_racing.job.extend import Standing, spend_the_rest
 from smac_racing.job.fingerprint import resumed
 from smac_racing.job.interleave import interleave
 from smac_racing.job.plan import Plan
@@ -59,7 +60,10 @@ def run_job(task: TuningTask, settings: Settings, folder: Path, workers: Workers
             candidates = refinement.finalists
 
         selection = select(job, plan, validation, candidates, left_to_race(job, allowance))
-        test = run_test(job, plan, selection.winner)
+        standing = Standing(searches, candidates, selection)
+        standing = spend_the_rest(job, plan, validation, standing, refined=allowance.refines)
+        searches, candidates, selection = standing
+        test = run_test(job, plan, selection, searches)
         return conclude(
             job, plan, validation.name, searches, candidates, selection, test, refinement
         )
@@ -83,7 +87,7 @@ def race_job(
         _announce(job, plan, calibrated(plan))
         budget = settings.validation_budget
         selection = select(job, plan, validation, candidates, budget, fewest_stages=1)
-        test = run_test(job, plan, selection.winner)
+        test = run_test(job, plan, selection)
         return conclude(job, plan, validation.name, [], candidates, selection, test)
 
 
@@ -123,11 +127,13 @@ def _single_run(job: Job) -> Result:
     plan = whole_training_set(job)
     _announce(job, plan, [])
     if settings.total_budget is not None:
-        budget = replace(budget, cpu_seconds=settings.total_budget)
+        budget = replace(budget, cpu_seconds=max(unspent(job), settings.total_budget / 2))
     searches = configure(job, search_specs(job, plan.sets["easy"]._replace(name="all"), 1, budget))
     candidates = gather_candidates(job, searches, earlier=False)
     selection = Selection(candidates[0] if candidates else None, "no race")
-    test = run_test(job, plan, selection.winner) if settings.validation == "true" else Comparison()
+    test = (
+        run_test(job, plan, selection, searches) if settings.validation == "true" else Comparison()
+    )
     return conclude(job, plan, str(settings.validation), searches, candidates, selection, test)
 
 

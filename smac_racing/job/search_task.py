@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 from smac_racing import registry
 from smac_racing.evaluation.answers import ReportedAnswer
@@ -13,6 +13,7 @@ from smac_racing.execution.workers.pool import HOST, InlinePool, RunContext
 from smac_racing.job.fingerprint import restored
 from smac_racing.job.state import new_answer_checker, new_evaluator, stored_answers
 from smac_racing.job.task import all_instances
+from smac_racing.objective import Objective
 from smac_racing.problem import Problem
 from smac_racing.runs import Incumbent, digest
 from smac_racing.search import Search
@@ -43,6 +44,8 @@ class SearchSpec:
     share: float = 1.0
     options: Mapping[str, str]
     reports: Sequence[ReportedAnswer]  # the default's answers
+    objective: Objective  # with the start-up that the job has measured
+    keeps_budget: bool
     adjust: Adjustment | None = None
 
     @property
@@ -75,7 +78,7 @@ def run_search(context: RunContext, spec: SearchSpec) -> SearchFile:
 
 class _Searcher:
     def __init__(self, context: RunContext, spec: SearchSpec) -> None:
-        problem: Problem = context.shared
+        problem: Problem = replace(context.shared, objective=spec.objective)
         assert context.store is not None
         self._store, self._spec = context.store, spec
         answers, pool = new_answer_checker(problem, spec.reports), InlinePool(context)
@@ -98,6 +101,7 @@ class _Searcher:
             options=spec.options,
             folder=self._store.folder / "configurators" / f"{spec.trains_on}-{spec.name}",
             share=spec.share,
+            keeps_budget=spec.keeps_budget,
         )
         self._began = self._saved = time.monotonic()
         self._thread_began = time.thread_time()
@@ -125,6 +129,8 @@ class _Searcher:
             "updated": time.time(),
             "runs": search.runs,
             "cpu_seconds": search.cpu_seconds,
+            "exhausted": search.exhausted,
+            "cut_seconds": search.cut_seconds,
             "own_cpu_seconds": thread_seconds - self._evaluator.thread_seconds,
             "trajectory": [
                 step._asdict() | {"cost": finite_or_none(step.cost)} for step in search.trajectory

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from smac_racing import registry
 from smac_racing.evaluation.evaluator import Adjustment
 from smac_racing.evaluation.selection import Candidate, Selection, race_candidates
+from smac_racing.job.budgets import beyond_total
+from smac_racing.job.confirm import confirm_before_test
 from smac_racing.job.plan import Plan
 from smac_racing.job.state import Job
 from smac_racing.race.protocols import Validation
@@ -30,6 +32,7 @@ def select(
     fewest_stages: int = FEWEST_STAGES,
     adjust: Adjustment | None = None,
 ) -> Selection:
+    """The winner's answers are confirmed, and if one is wrong, the others race again."""
     if not candidates:
         job.note("No configurator run found a sound configuration that beat the default.")
         return Selection(None, "no candidate")
@@ -46,16 +49,20 @@ def select(
     def show(stages: list[StageEntry]) -> None:
         job.progress.advance(len(stages) / len(pairs), stages=stages)
 
-    terms: dict[str, Any] = {
-        "seed": job.seed,
-        "alpha": job.settings.alpha,
-        "budget_seconds": budget_seconds,
-    }
-    with job.evaluator("select", cutoff, adjust) as evaluator:
-        race = validation, pairs, plan.difficulty(pairs)
-        selection = race_candidates(evaluator, candidates, *race, show, **terms)
+    race = validation, pairs, plan.difficulty(pairs), show, job.race_charges
+    while True:
+        terms = {"seed": job.seed, "alpha": job.settings.alpha, "budget_seconds": budget_seconds}
+        with job.evaluator("select", cutoff, adjust) as evaluator:
+            selection = race_candidates(evaluator, candidates, *race, **cast("Any", terms))
+        if selection.winner is None:
+            break
+        confirm_before_test(job, plan, selection.winner)
+        if not (wrong := job.answers.wrong_answer(selection.winner.id)):
+            break
+        log.warning(f"{selection.winner.name} is disqualified: on {wrong.instance} {wrong.reason}")
+        if job.settings.total_budget is not None:
+            budget_seconds = max(0.0, min(budget_seconds or 0.0, beyond_total(job)))
     job.progress.advance(1.0, stages=selection.stages)
-    job.notes += selection.doubts
     return selection
 
 

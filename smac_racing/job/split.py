@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from pathlib import PurePosixPath
 import numpy as np
 
 HELD_OUT_SHARE = 0.2
+FEWEST_TESTED, ENOUGH_TESTED = 6, 8  # with fewer, even a clean sweep is likelier than 2.5%
 EASY_SHARE = 0.6  # of the rest, where the paper's rule finds too few instances
 EASY_RUNS_A_BUDGET = 1000  # the paper's rule, with the next line
 INTERMEDIATE_FACTORS = 3, 6
@@ -44,6 +46,19 @@ def families(names: Iterable[str]) -> list[list[str]]:
     return list(groups.values())
 
 
+def named_families(names: Sequence[str]) -> dict[str, list[str]]:
+    """By folder, or else by the letters that file names start with; none if neither divides."""
+    paths = [PurePosixPath(name) for name in names]
+    prefixes = (re.split(r"[0-9.]", path.name)[0].strip("-_") for path in paths)
+    for labels in ([path.parent.name for path in paths], prefixes):
+        groups = defaultdict(list)
+        for name, label in zip(names, labels, strict=True):
+            groups[label or "other"].append(name)
+        if 1 < len(groups) <= len(names) / 2:
+            return dict(sorted(groups.items()))
+    return {}
+
+
 def shuffled(names: Sequence[str], seed: int) -> list[str]:
     """A random order in which every prefix has each family in proportion."""
     order = np.random.default_rng(seed).permutation(len(names))
@@ -62,7 +77,7 @@ def split(runtimes: Mapping[str, float], *, budget_seconds: float, hold_out: boo
     # Each family from easiest to hardest, so that any slice of this order spreads over them.
     groups = families(ranked)
     spread = _interleaved(groups, runtimes)
-    held = max(1, round(HELD_OUT_SHARE * len(spread))) if hold_out else 0
+    held = held_out_count(len(spread)) if hold_out else 0
     rest, held_out = spread[: len(spread) - held], spread[len(spread) - held :]
     result = _by_the_paper(rest, runtimes, budget_seconds) or _by_quantile(rest, runtimes)
     result.held_out = held_out
@@ -72,6 +87,12 @@ def split(runtimes: Mapping[str, float], *, budget_seconds: float, hold_out: boo
         result.reasons.append(f"The sets are spread over {len(groups)} families (folders).")
     result.reasons += _doubts(np.array([runtimes[name] for name in ranked]))
     return result
+
+
+def held_out_count(instances: int) -> int:
+    """A fifth, or up to a third if that gives the test enough for a verdict."""
+    third = min(instances // 3, ENOUGH_TESTED)
+    return max(1, round(HELD_OUT_SHARE * instances), third if third >= FEWEST_TESTED else 0)
 
 
 def _interleaved(

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,15 +16,24 @@ from smac_racing.aclib.instances import known_answer
 from smac_racing.evaluation.answers import AnswerChecker, ReportedAnswer, WrongAnswer
 from smac_racing.evaluation.evaluator import Adjustment, Evaluator
 from smac_racing.execution.workers.cluster import Workers, open_pool
-from smac_racing.execution.workers.pool import Pool, RunContext
+from smac_racing.execution.workers.pool import Pool, RunContext, Slot
+from smac_racing.execution.workers.safeguards import Safeguards
 from smac_racing.job import fingerprint
 from smac_racing.job.progress import Progress
 from smac_racing.job.task import TuningTask, all_instances
 from smac_racing.problem import Problem
-from smac_racing.runs import Config, Instance, Pair, config_id, digest
+from smac_racing.runs import Config, Instance, Pair, RunKey, config_id, digest
 from smac_racing.search import DETERMINISTIC_SEED, SEED_LIMIT
 from smac_racing.settings import Settings
-from smac_racing.store.documents import FEATURES, REFINEMENTS, SPLIT, TRAJECTORIES, CheckedAnswers
+from smac_racing.store.documents import (
+    FEATURES,
+    REFINEMENTS,
+    SOLVER,
+    SPLIT,
+    STARTS,
+    TRAJECTORIES,
+    CheckedAnswers,
+)
 from smac_racing.store.folder import Store
 
 log = logging.getLogger(__name__)
@@ -72,6 +82,21 @@ def adopt_answers(answers: AnswerChecker, content: CheckedAnswers) -> None:
     answers.unsettled.update(content["unsettled"])
 
 
+class _PoolWithPreamble:
+    """Whoever wants to start a task first asks which slots are idle."""
+
+    def __init__(self, pool: Pool, action: Callable[[], None]) -> None:
+        self._pool, self._actions = pool, [action]
+
+    def idle(self) -> Sequence[Slot]:
+        if self._actions:
+            self._actions.pop()()
+        return self._pool.idle()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._pool, name)
+
+
 @dataclass
 class Job:
     task: TuningTask
@@ -81,10 +106,14 @@ class Job:
     pool: Pool
     answers: AnswerChecker
     progress: Progress
+    starts: list[float]  # when each command on this folder began, this one last
     notes: list[str] = field(default_factory=list)
     cpu_seconds: dict[str, float] = field(default_factory=dict)  # charged, by phase
     search_seconds: dict[str, float] = field(default_factory=dict)  # of that, by configurator run
+    race_charges: dict[RunKey, float] = field(default_factory=dict)  # likewise, by run of a race
+    quick_answers: list[Pair] = field(default_factory=list)  # that refinement has learnt from
     wasted_seconds: float = 0.0
+    timing_doubt: str | None = None
 
     @property
     def problem(self) -> Problem:
@@ -93,6 +122,15 @@ class Job:
     @cached_property
     def instances(self) -> dict[str, Instance]:
         return {instance.name: instance for instance in all_instances(self.problem)}
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether a run costs the same on any day and any machine."""
+        solver = self.store.read(SOLVER)
+        return solver is not None and solver["repeatable_cost"] is not None
+
+    def before_first_run(self, action: Callable[[], None]) -> None:
+        self.pool = _PoolWithPreamble(self.pool, action)
 
     def note(self, text: str) -> None:
         """Tell the user now, and again in the result."""
@@ -111,6 +149,8 @@ class Job:
         with new_evaluator(
             self.problem, self.pool, scope, cutoff, self.answers, adjust
         ) as evaluator:
+            if scope == "test" or (len(self.starts) > 1 and not self.repeatable):
+                evaluator.starts = self.starts
             yield evaluator
         self.charge(scope, evaluator.spent_seconds)
         self.wasted_seconds += evaluator.scheduler.wasted_seconds
@@ -166,14 +206,18 @@ def open_job(
         if stored := fingerprint.stored_job(store):
             log.info(f"Continuing the job in {folder}; its stored runs are reused.")
         else:
-            store.discard(SPLIT, TRAJECTORIES, REFINEMENTS, FEATURES)
+            store.discard(SOLVER, STARTS, SPLIT, TRAJECTORIES, REFINEMENTS, FEATURES)
         default_id = config_id(task.problem.space.default)
         context = RunContext(task.target, store, task.problem, default_id=default_id)
+        parallel = task.command if workers.parallel else None
+        execdir = parallel.solver.execdir if parallel else None
+        context.safeguards = Safeguards(store, task.problem.space.default, execdir)
         with open_pool(workers, context, task.lacks()) as pool:
             if settings.runs is None and settings.total_budget is None:
                 slots = 0 if kind == "race" else pool.size()
                 settings = replace(settings, runs=settings.usual_runs(slots))
             if kind or not stored:
                 fingerprint.record_job(store, task, settings, kind)
-            answers = new_answer_checker(task.problem)
-            yield Job(task, settings, settings.seed or 0, store, pool, answers, Progress(store))
+            store.write(STARTS, starts := [*(store.read(STARTS) or ()), time.time()])
+            answers, seed = new_answer_checker(task.problem), settings.seed or 0
+            yield Job(task, settings, seed, store, pool, answers, Progress(store), starts)

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import hashlib
-import inspect
 import os
 import shlex
+import stat
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
-from functools import partial
+from functools import cached_property, partial
 from itertools import filterfalse
-from numbers import Number
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from smac_racing.aclib import wrapper
+from smac_racing.aclib.instances import path_in
 from smac_racing.errors import InputError
 from smac_racing.execution.targets.command import CommandTarget
 from smac_racing.execution.targets.function import FunctionTarget
+from smac_racing.execution.targets.programs import called_programs
+from smac_racing.execution.targets.python_code import code_digest, function_digests
 from smac_racing.problem import Problem
 from smac_racing.runs import Config, Instance, Outcome, Target
 
@@ -25,6 +28,8 @@ if TYPE_CHECKING:
     from ConfigSpace import ConfigurationSpace
 
     from smac_racing.aclib.scenario import Scenario
+
+SAMPLED_BYTES, LEAST_SAMPLED_BYTES, PIECES = 2**30, 2**13, 4  # of all instance files, and of one
 
 # They decide how runs are carried out, not how they end, and so may change on resume.
 LOGISTICS = {
@@ -45,6 +50,8 @@ class TuningTask:
     target: Target
     inputs: Mapping[str, Any] = field(default_factory=dict)
     origin: Mapping[str, Any] = field(default_factory=dict)
+    python: Any = None  # the function or the object that the user gave
+    assumes_runtime: bool = False  # nobody has said what the function's number means
 
     @classmethod
     def of_scenario(cls, scenario: Scenario, slots: int = 1) -> TuningTask:
@@ -82,7 +89,7 @@ class TuningTask:
         slots: int = 1,
     ) -> TuningTask:
         """For a Target or a function. It is given `originals[name]` as the instance."""
-        inputs = {"the target": code_digest(target), "memory_limit": memory_limit}
+        inputs, given = {"the target": code_digest(target), "memory_limit": memory_limit}, target
         if hasattr(target, "run"):
             if memory_limit is not None:
                 raise InputError("memory_limit is for a function; an object's run() limits itself")
@@ -95,7 +102,9 @@ class TuningTask:
                 slots=slots,
             )
             target.require_instances(0 if problem.repetitions else len(all_instances(problem)))
-        return cls(problem, _Renaming(target, originals) if originals else target, inputs)
+        return cls(
+            problem, _Renaming(target, originals) if originals else target, inputs, {}, given
+        )
 
     @property
     def command(self) -> CommandTarget | None:
@@ -117,6 +126,29 @@ class TuningTask:
         """Which `inputs` have changed or appeared since they were read, as a wrapper's log does."""
         now = _file_digests(self.command) if self.command else {}
         return [label for label, content in now.items() if content != self.inputs.get(label)]
+
+    @cached_property
+    def first_contents(self) -> dict[str, str]:
+        return self.contents()
+
+    def build_times(self) -> dict[str, int]:
+        """Of the programs among the contents. A wrapper may compile one in each run."""
+        called = called_programs(self.command.solver) if self.command else {}
+        return {f"the program {word}": path.stat().st_mtime_ns for word, path in called.items()}
+
+    def contents(self) -> dict[str, str]:
+        """Digests of what the solver consists of now, and of the instance files, by label."""
+        folder, names = Path(), [each.name for each in all_instances(self.problem)]
+        if self.command is None:
+            found = function_digests(self.python)
+        else:
+            folder, called = self.command.solver.execdir, called_programs(self.command.solver)
+            found = _file_digests(self.command)
+            found |= {f"the program {word}": _sampled_digest(path) for word, path in called.items()}
+        most_bytes = max(LEAST_SAMPLED_BYTES, SAMPLED_BYTES // max(1, len(names)))
+        for name in names:
+            found[f"the instance {name}"] = _sampled_digest(path_in(folder, name), most_bytes)
+        return {label: content for label, content in found.items() if content}
 
     def lacks(self) -> Callable[[Target], list[str]]:
         """A function that says what its host is missing of what this host has."""
@@ -149,25 +181,18 @@ def _lacks(files: list[str], target: Any) -> list[str]:
     return lacks
 
 
-def code_digest(target: Any) -> str:
-    """Of a function's or a class's source, or else its name, and of a partial's arguments."""
-    code = target.func if isinstance(target, partial) else target
-    code = code if inspect.isroutine(code) else type(code)
-    try:
-        text = inspect.getsource(code)
-    except (OSError, TypeError):
-        text = code.__qualname__
-    if isinstance(target, partial):
-        text += repr([*map(_constant, target.args)])
-        text += repr(sorted((name, _constant(value)) for name, value in target.keywords.items()))
-    return hashlib.sha256(text.encode()).hexdigest()
-
-
-def _constant(value: Any) -> str:
-    """The text of other objects may hold an address, or state that calls change."""
-    if isinstance(value, tuple):
-        return repr([*map(_constant, value)])
-    return repr(value) if isinstance(value, str | Number | Path) else type(value).__name__
+def _sampled_digest(path: str | Path, most_bytes: int = SAMPLED_BYTES) -> str:
+    """Of a file's size and content, or of evenly spread pieces if it is large. Empty for none."""
+    with suppress(OSError, ValueError):
+        if stat.S_ISREG((facts := os.stat(path)).st_mode):  # noqa: PTH116 (many, so be quick)
+            size, content = facts.st_size, hashlib.sha256(b"%d" % facts.st_size)
+            piece = max(1, min(size, most_bytes // PIECES, 2**20))
+            step = piece if size <= most_bytes else size // max(PIECES, most_bytes // piece)
+            with open(path, "rb") as file:  # noqa: PTH123
+                for start in range(0, size, step):
+                    content.update(os.pread(file.fileno(), piece, start))
+            return content.hexdigest()[:16]
+    return ""
 
 
 def _file_digests(target: CommandTarget) -> dict[str, str]:

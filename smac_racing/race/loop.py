@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from smac_racing.arrays import Floats
 from smac_racing.errors import InputError
-from smac_racing.objective import Cost, Objective
+from smac_racing.objective import NEARLY, Cost, Objective
 from smac_racing.race.board import Batch, Board, Stage
 from smac_racing.race.protocols import Validation
 from smac_racing.settings import check_setting
@@ -26,7 +26,7 @@ class Race:
     """A race of `candidates` over instances, where `difficulty` is the default's runtime on each.
 
     Equal difficulties keep their order. Call `ask` and `tell` in turn until `ask` returns None.
-    Runs are charged to `budget_seconds`. A runtime race never exceeds it; another may, by one run.
+    Runs are charged to `budget_seconds`. The race never exceeds it.
     """
 
     def __init__(
@@ -62,6 +62,7 @@ class Race:
         )
         self.budget_seconds = math.inf if budget_seconds is None else budget_seconds
         self.spent_seconds = 0.0
+        self._runs = 0
         self.stopped = ""  # why, once the race is over
         self._rule = validation.rule(self.board)
         self._batches = self._rule.batches() if candidates > 1 else iter(())
@@ -97,9 +98,9 @@ class Race:
         values = np.asarray(costs, dtype=float)
         if values.shape != batch.caps.shape or not math.isfinite(sum(values.tolist())):
             raise ValueError(f"expected {len(batch)} finite costs, not {values}")
-        self._pending = None
+        self._pending, self._runs = None, self._runs + len(batch)
         self.spent_seconds += sum(np.asarray(seconds).tolist())
-        if self._shortened and np.any(capped):
+        if self._shortened and (np.any(capped) or self._ran_out(batch, seconds)):
             self.stopped = BUDGET
             return
         self.board.costs[batch.candidates, batch.instances] = values
@@ -126,21 +127,31 @@ class Race:
         batch = self._deferred or next(filter(len, self._batches), None)
         if batch is None:
             self.stopped = ONE_SURVIVOR if len(self.board.alive) == 1 else LAST_INSTANCE
-        elif self.spent_seconds + self.board.objective.startup_seconds >= self.budget_seconds:
+        elif self.spent_seconds + self._least_charge() >= self.budget_seconds:
             self.stopped = BUDGET
         elif self.budget_seconds == math.inf:
             self._pending = batch
         else:
             self._afford(batch)
 
+    def _ran_out(self, batch: Batch, seconds: ArrayLike) -> bool:
+        """A run that cannot be capped says nothing if the budget's end came near."""
+        near = np.asarray(seconds).sum() >= NEARLY * batch.caps[0]
+        return bool(near) and not self.board.objective.cappable
+
+    def _least_charge(self) -> float:
+        """A run that cannot be capped is expected to take as long as the others."""
+        objective = self.board.objective
+        return objective.startup if objective.cappable else self.spent_seconds / max(1, self._runs)
+
     def _afford(self, batch: Batch) -> None:
         """Ask for as many runs as the budget covers even if each takes its whole cap."""
         left, startup = (
             self.budget_seconds - self.spent_seconds,
-            self.board.objective.startup_seconds,
+            self.board.objective.startup,
         )
         covered = int(np.searchsorted((batch.caps + startup).cumsum(), left, side="right"))
         self._pending, self._deferred = batch[: max(covered, 1)], batch[max(covered, 1) :]
-        self._shortened = covered == 0 and self.board.objective.cappable
+        self._shortened = covered == 0
         if self._shortened:
             self._pending.caps = np.array([left - startup])

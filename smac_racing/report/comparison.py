@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import re
-from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 
 from smac_racing.job.result import DEFAULT
+from smac_racing.job.split import named_families
 from smac_racing.report.axes import number
 from smac_racing.report.blocks import Block, Plots, Table, Text
 from smac_racing.report.pairing import Mean, PairedMeans, Pairing, cost_name
@@ -42,8 +40,11 @@ def _rows(pairing: Pairing) -> Iterator[tuple[str, ...]]:
         if name == "test" and job.result:
             whole = _as_judged(whole, pairing)
         yield _row(whole, f"{len(pairings)} of {len(job.sets[name].instances)}")
-        for family, members in _families(pairings).items():
-            yield _row(PairedMeans.over(f"\u2003{family}", members), str(len(members)))
+        by_name = {paired.name: paired for paired in pairings}
+        families = named_families(list(by_name))
+        for family, members in families.items() if len(families) <= MOST_FAMILIES else ():
+            part = PairedMeans.over(f"\u2003{family}", [by_name[each] for each in members])
+            yield _row(part, str(len(members)))
 
 
 def _as_judged(paired: PairedMeans, pairing: Pairing) -> PairedMeans:
@@ -62,25 +63,6 @@ def _row(paired: PairedMeans, count: str) -> tuple[str, ...]:
     solved = (f"{side.solved} of {side.runs}" for side in sides)
     failed = (str(side.failed) for side in sides)
     return paired.name, count, paired.gain_text, *map(str, sides), *solved, *failed
-
-
-def _families(pairings: list[PairedMeans]) -> dict[str, list[PairedMeans]]:
-    """By folder, or else by the letters that file names start with; none if neither divides."""
-    for family_of in (_folder, _prefix):
-        groups = defaultdict(list)
-        for paired in pairings:
-            groups[family_of(paired.name)].append(paired)
-        if 1 < len(groups) <= min(MOST_FAMILIES, len(pairings) / 2):
-            return dict(sorted(groups.items()))
-    return {}
-
-
-def _folder(instance: str) -> str:
-    return PurePosixPath(instance).parent.name or "other"
-
-
-def _prefix(instance: str) -> str:
-    return re.split(r"[0-9.]", PurePosixPath(instance).name)[0].strip("-_") or "other"
 
 
 def _scatter(pairing: Pairing) -> Plot:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 
 from smac_racing.analysis.stored import StoredJob
 from smac_racing.job.progress import snapshot
 from smac_racing.job.result import DEFAULT, Result
+from smac_racing.job.wording import caveats
 from smac_racing.report.axes import number
 from smac_racing.report.blocks import Block, Code, Folded, Text
 from smac_racing.report.pairing import cost_name
@@ -28,9 +30,11 @@ def headline(job: StoredJob) -> Headline:
     tone = "worse" if result.winner in result.disqualified else tone
     verdict = result.verdict.replace("inconclusive:", "Inconclusive:", 1)
     tiles = _tiles(job, result)
-    if tiles and verdict.endswith(")."):  # the tiles have its figures
-        verdict = verdict.rpartition(" (")[0] + "."
-    notes = [Text(note) for note in result.notes]
+    warnings = caveats(result.test, job.objective) if job.winner is not None else []
+    if tiles and not result.test.out_of_reach:  # the tiles and the warnings have the rest
+        verdict = re.sub(r" \((speedup|mean cost) .*", ".", verdict)
+    notes = [Text(warning, True) for warning in warnings]
+    notes += [Text(note) for note in filter(None, [result.advice, *result.notes])]
     if doubt := result.measured.get("timing_doubt"):
         notes.append(Text(str(doubt), True))
     return Headline(verdict, tone, tiles, [*_recommendation(job, result), *notes])
@@ -55,7 +59,7 @@ def _tiles(job: StoredJob, result: Result) -> list[tuple[str, str, str]]:
     if test.default is None or test.winner is None:
         return []
     if test.speedup is not None and job.objective.has_ratios and job.winner is not None:
-        detail = "too few runs for an interval"
+        detail = "too few instances for an interval"
         if test.interval:
             detail = "95% interval {:.2f}x to {:.2f}x".format(*test.interval)
         tiles.append(("Speedup", f"{test.speedup:.2f}x", detail))

@@ -115,9 +115,8 @@ class Pairing:
         """On the test set, the very runs that the verdict rests on."""
         job = self.job
         records = job.records_of.get(job.ids[name], [])
-        if chosen.name == "test" and job.plan:
-            pairs = set(job.plan.test_pairs)
-            records = [r for r in records if r.scope == "test" and (r.instance, r.seed) in pairs]
+        if chosen.name == "test":
+            records = [record for record in job.test_records if record.config_id == job.ids[name]]
         return job.costs(records, self._members[chosen.name], chosen.cutoff)
 
     def pairings(self, name: str, chosen: InstanceSet) -> list[PairedMeans]:

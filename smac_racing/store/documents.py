@@ -24,6 +24,7 @@ class JobFile(TypedDict):
     kind: str | None
     seed: int
     runs: int | None
+    measured_startup_seconds: NotRequired[float]
     may_refine: NotRequired[bool]
     inputs: dict[str, Any]
     outputs: list[str] | None
@@ -42,6 +43,24 @@ class SplitFile(TypedDict):
     sample: list[str]
     cutoff: str
     sets: dict[str, list[str]]
+    easy_sample: NotRequired[list[str]]
+    easy_cutoff: NotRequired[str]
+    slowest_held_out: NotRequired[float | None]
+    allowed: NotRequired[tuple[int, float | None]]  # instances and seconds
+    cpu_seconds: NotRequired[float]
+
+
+class SolverFile(TypedDict):
+    instance: str  # of the control run, which is the default's
+    seed: int
+    cap: float | None
+    runtime: float
+    solved: bool
+    real_clock: bool
+    repeatable_cost: float | None
+    shared_files: list[str]  # patterns of those that each run writes and reads back
+    private_folders: bool  # whether those help
+    contents: dict[str, str]  # a digest of each program, function and instance file
 
 
 class StageEntry(TypedDict):
@@ -87,15 +106,20 @@ class SearchFile(_Spending):
     done: float
     updated: float
     trajectory: list[dict[str, Any]]
+    exhausted: NotRequired[bool]
+    cut_seconds: NotRequired[float]
 
 
 class RefinementFile(_Spending):
     found: dict[str, Config]
     start_is_sound: bool
+    quick_answers: NotRequired[list[Pair]]
 
 
 JOB = Document[JobFile]("job.json")
 SPLIT = Document[SplitFile]("split.json")
+SOLVER = Document[SolverFile]("solver.json")
+STARTS = Document[list[float]]("starts.json")
 STATUS = Document[StatusFile]("status.json")
 # These hold the fields of the class or the command that they are named after.
 PLAN = Document[dict[str, Any]]("plan.json")
@@ -113,7 +137,7 @@ RUN_TABLE, CONFIGURATION_TABLE = "runs.csv", "configurations.csv"
 
 WRITTEN_BY_A_JOB = (
     *(RESULT, RUN_TABLE, CONFIGURATION_TABLE, REPORT, IMPORTANCE, SPLIT, PLAN, STATUS, FEATURES),
-    *(JOURNALS, TRAJECTORIES, REFINEMENTS),
+    *(SOLVER, STARTS, JOURNALS, TRAJECTORIES, REFINEMENTS),
 )
 
 

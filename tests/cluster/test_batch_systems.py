@@ -74,7 +74,7 @@ def test_slurm_jobs_are_replaced_and_released(batch, scenario, job, undisturbed,
         f"until [ -e {scenario.parent}/held-calibrate ]; do sleep 0.1; done\n"
         "export SLURM_JOB_ID=2 SLURM_JOB_END_TIME=$(date +%s)\n"
     )
-    hold(scenario, "calibrate")
+    hold(scenario, "calibrate", after_calls=4)
     words = "--cluster", "slurm", "--workers", 2, "--oversubscribe"
     command = Command(tmp_path, *job, *words, env=SLURM)
     assert held(command, scenario, "calibrate")[0] == "1"

@@ -3,7 +3,7 @@ import json
 import shlex
 
 import pytest
-from toy import EASY, INTERMEDIATE, calls, run_command, write_scenario
+from toy import EASY, INTERMEDIATE, calls, other_calls, run_command, write_scenario
 
 from smac_racing.cli.main import main
 
@@ -28,10 +28,10 @@ def test_a_job_prints_its_result_and_writes_its_files(tmp_path, capsys):
     assert list(result["cpu_seconds"]) == ["calibrate", "configure", "select", "test"]
     assert err.index("Ceiling") < err.index("Easy:") < err.index("Stage 1 ")
     with (folder / "runs.csv").open() as file:
-        assert len(list(csv.DictReader(file))) == len(calls(scenario))
+        assert len(list(csv.DictReader(file))) == len(calls(scenario)) - 2  # control runs
     assert (folder / "report.html").exists()
     arguments = " ".join(shlex.split(result["arguments"][result["winner"]]))
-    assert calls(scenario)[-1].endswith(arguments)
+    assert calls(scenario)[-2].endswith(arguments)
 
     assert main(["status", str(folder)]) == 0
     status = capsys.readouterr().out
@@ -69,7 +69,8 @@ def test_abort_stops_resumably(tmp_path, capsys):
     assert "ABORT" in capsys.readouterr().err
     (tmp_path / "toy" / "down").unlink()
     assert run("--scenario-file", scenario) == 0
-    assert len(calls(scenario)) == len(set(calls(scenario))) + 1
+    made = other_calls(scenario, next(tmp_path.rglob("solver.json")).parent)
+    assert len(made) == len(set(made)) + 1
 
 
 def test_known_answers_disqualify_and_the_result_keeps_the_command(tmp_path, capsys):
@@ -79,8 +80,9 @@ def test_known_answers_disqualify_and_the_result_keeps_the_command(tmp_path, cap
     assert run("--scenario-file", scenario, "--json") == 0
     result = json.loads(capsys.readouterr().out)
     assert all(config["style"] != "flashy" for config in result["candidates"].values())
-    wrong_answer = next(iter(result["disqualified"].values()))
-    assert "known answer" in wrong_answer["reason"] and "-style flashy" in wrong_answer["command"]
+    wrong_answers = result["disqualified"].values()
+    assert any("known answer" in each["reason"] for each in wrong_answers)
+    assert all("-style flashy" in each["command"] for each in wrong_answers)
 
 
 def test_a_wrapper_whose_times_are_not_the_measured_ones_is_flagged(tmp_path, capsys):

@@ -57,9 +57,9 @@ def test_searches_under_other_costs_and_instances_share_a_job(tmp_path, workers)
             charged += search.cpu_seconds
         assert job.cpu_seconds["configure"] == charged < 160 * 0.5
         plain = select(job, plan, TE_SI, found, None, adjust=partial(surcharge, "plain")).winner
-        winner = select(job, plan, TE_SI, found, None).winner
-        assert (plain.config["style"], winner.config["style"]) == ("plain", "steady")
-        assert run_test(job, plan, winner).verdict == "better"
+        selection = select(job, plan, TE_SI, found, None)
+        assert (plain.config["style"], selection.winner.config["style"]) == ("plain", "steady")
+        assert run_test(job, plan, selection).verdict == "better"
         assert len(list(job.store.records("test"))) == 2 * len(toy.HARD)
 
 

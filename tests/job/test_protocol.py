@@ -53,6 +53,7 @@ def test_only_selection_on_easy_instances_picks_what_scales_badly(planted, valid
 def test_no_test_instance_is_run_before_the_winner_is_fixed():
     target = Toy()
     result = job(target, validation="te-pri")
+    assert target.calls.pop() == target.calls[0]  # to see that the solver has not changed
     on_test = [instance in HARD for _, instance, _, _ in target.calls]
     assert on_test == sorted(on_test)
     tested = [config for config, instance, _, _ in target.calls if instance in HARD]
@@ -64,7 +65,7 @@ def test_speedup_is_the_ratio_of_mean_par10_over_fresh_shared_seeds(planted):
     planted([STEADY], [STEADY])
     target = Toy()
     result = job(target, test_cutoff=1.95)
-    runs = [call for call in target.calls if call[1] in HARD]
+    runs = [call for call in target.calls if call[1] in HARD and call[3] == 1.95]
     costs = {True: [], False: []}
     for config, instance, seed, _ in runs:
         seconds = runtime(config, instance, seed)
@@ -137,14 +138,16 @@ def test_a_quality_objective_with_negative_costs():
     assert (result.test.verdict, result.test.speedup) == ("better", None)
 
 
-def test_without_a_test_list_the_hardest_are_held_out_from_everyone_but_the_default():
+def test_without_a_test_list_the_hardest_are_held_out_by_a_third_configuration():
     target = Toy()
     result = job(target, instances=sized(range(5, 55)), intermediate=(), test=())
+    del target.calls[-1]  # the control run
     tested = {call[1] for call in target.calls[-2 * result.test.runs :]}
     before = target.calls[: -2 * result.test.runs]
     assert len(tested) == 10
     assert min(int(name.partition("-")[2]) for name in tested) > 35
-    assert not [call for call in before if call[1] in tested and call[0] != result.default]
+    (probe,) = {str(call[0]) for call in before[3:] if call[1] in tested}
+    assert probe not in map(str, [result.default, *result.candidates.values()])
     calibration_seeds = {call[1:3] for call in before}
     assert calibration_seeds.isdisjoint(call[1:3] for call in target.calls[len(before) :])
 

@@ -173,7 +173,11 @@ def negative(config, instance):
         (None, {"instances": EASY[:1], "intermediate": (), "test": ()}, "Easy instances\n1;"),
         (None, {"test_cutoff": 0.001}, "0 of 8 runs solved"),
         (negative, {"objective": "quality", "cutoff": math.inf}, "Crashed or out of memory"),
-        (lambda config: 0.0, {"objective": "quality", "cutoff": math.inf}, "Too little data"),
+        (
+            lambda config, instance: 0.0,
+            {"objective": "quality", "cutoff": math.inf},
+            "Too little data",
+        ),
     ],
 )
 def test_unusual_jobs(tmp_path, target, options, expected):
@@ -186,7 +190,7 @@ def test_unusual_jobs(tmp_path, target, options, expected):
 def test_choices_of_any_type(tmp_path):
     from ConfigSpace import ConfigurationSpace
 
-    def cost(config):
+    def cost(config, instance):
         return 1 + (config["shape"] != (2, 1)) + config["on"] / 10
 
     choices = ConfigurationSpace({"shape": [(1, 2), (2, 1), None], "on": [True, False]})
@@ -217,7 +221,7 @@ def test_a_race_shows_its_crashes_and_keeps_names_as_text(tmp_path):
     page = race(
         tmp_path,
         {name: {"style": "steady", "x": 0.3}, "=1+1": {"style": "flashy"}},
-        lists={"": [instance, *INTERMEDIATE[:5]]},
+        lists={"": [instance, *INTERMEDIATE[:7]]},
         extra="if config['style'] == 'flashy': sys.exit('</pre><marquee>broken')",
     )
     assert page.tags.isdisjoint({"b", "i", "marquee"})

@@ -6,7 +6,7 @@ from statistics import fmean
 
 import pytest
 from report_pages import Page
-from toy import calls, runtime, sized, write_scenario
+from toy import calls, other_calls, runtime, sized, write_scenario
 
 from smac_racing.analysis.validation import incumbents_at
 from smac_racing.cli.main import main
@@ -64,21 +64,21 @@ def test_a_job_alone_repeats_its_verdict_without_a_run(job, finished, validate):
 
 def test_more_repetitions_add_only_the_new_seeds(job, finished, validate):
     assert [score["runs"] for score in validate(job, "--repetitions", 5)] == [10, 10]
-    assert len(calls(finished)) == 2 * (10 - 8)
+    assert len(other_calls(finished, job)) == 2 * (10 - 8)
     validate(job, "--repetitions", 1, "--seed", 7)
-    assert len(calls(finished)) == 4 + 4
+    assert len(other_calls(finished, job)) == 4 + 4
 
 
 def test_another_list_and_cutoff_leave_the_job_resumable(job, finished, validate, tmp_path):
     (tmp_path / "more.txt").write_text("new/i-10\nnew/i-900\n")
     words = "--instances", "more.txt", "--cutoff", 3, "--configuration", "DEFAULT"
     (score,) = validate(job, *words)
-    first, second = (call.split() for call in calls(finished))
+    first, second = (call.split() for call in other_calls(finished, job))
     assert (first[0], second[0], float(first[2])) == ("new/i-10", "new/i-900", 3)
     seconds = runtime({"style": "plain", "x": 0.9, "y": 1}, first[0], first[4])
     assert (score["cost"], score["solved"]) == (pytest.approx(fmean([seconds, 30])), 1)
     words = "--scenario-file", finished, "--output-dir", job, "--test-cutoff-time", 9
-    assert main([*map(str, words), "--workers=1"]) == 0 and len(calls(finished)) == 2
+    assert main([*map(str, words), "--workers=1"]) == 0 and len(other_calls(finished, job)) == 2
 
 
 def test_a_jobs_trajectories_are_validated_and_drawn(job, validate):

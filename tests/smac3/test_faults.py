@@ -36,7 +36,7 @@ def test_a_crash_has_a_finite_cost_and_tuning_goes_on(tmp_path):
 
 
 def test_a_target_that_always_crashes_stops_the_run_with_its_traceback(tmp_path):
-    smac = facade(tmp_path, lambda config, cutoff: config["misspelt"])
+    smac = facade(tmp_path, lambda config, instance, cutoff: config["misspelt"])
     with pytest.raises(JobError, match=r"(?s)all crashed.*misspelt"):
         smac.optimize()
     assert smac.runhistory.finished == 8
@@ -74,7 +74,7 @@ def test_a_timeout_costs_ten_times_the_cutoff(tmp_path):
 
 
 def test_the_cpu_limit_counts_child_processes(tmp_path):
-    def target(config):
+    def target(config, instance):
         burn = "import time\nwhile time.process_time() < 0.1: pass"
         subprocess.run([sys.executable, "-S", "-c", burn], check=True)
         return config["x"]
@@ -85,7 +85,7 @@ def test_the_cpu_limit_counts_child_processes(tmp_path):
 
 
 def test_a_trial_limit_may_be_a_fraction_of_a_second(tmp_path):
-    def target(config):
+    def target(config, instance):
         time.sleep(0.9)
         return 1.0
 
@@ -137,10 +137,10 @@ def test_a_larger_budget_goes_on_without_a_question(tmp_path):
 
 
 def test_a_changed_constant_or_space_is_noticed(tmp_path):
-    def before(config, cutoff):
+    def before(config, instance, cutoff):
         return 0.5
 
-    def after(config, cutoff):
+    def after(config, instance, cutoff):
         return 0.6
 
     facade(tmp_path, before, n_trials=3).optimize()
@@ -238,3 +238,31 @@ def test_trials_run_on_a_given_client_and_keep_their_information(tmp_path):
     threads = [trial.additional_info["ran on"] for trial in smac.runhistory.values()]
     assert len(threads) == 12 and all("Dask" in name for name in threads)
     assert all(path.is_file() for path in scenario.output_directory.iterdir())
+
+
+def test_an_outage_stops_the_run_and_is_not_stored_as_crashes(tmp_path, monkeypatch):
+    monkeypatch.setattr("smac_racing.execution.outage.FIRST_PAUSE_SECONDS", 0.0)
+    calls, down = [], [range(10, 40)]
+
+    def target(config, instance, cutoff):
+        calls.append(instance)
+        assert len(calls) not in down[0], "no licence"
+        return min(0.1 + config["x"], cutoff)
+
+    with pytest.raises(JobError, match="no licence"):
+        facade(tmp_path, target, n_trials=30).optimize()
+    down[0] = ()
+    (smac := facade(tmp_path, target, n_trials=30)).optimize()
+    assert smac.runhistory.finished == 30
+    assert all(trial.status != StatusType.CRASHED for trial in smac.runhistory.values())
+
+
+def test_a_target_that_is_rewritten_at_the_prompt_is_noticed(tmp_path):
+    def typed(cost):
+        exec(f"def target(config, instance, cutoff): return {cost}", names := {})
+        return names["target"]
+
+    facade(tmp_path, typed(0.5), n_trials=3).optimize()
+    facade(tmp_path, typed(0.5), n_trials=4)
+    with pytest.raises(InputError, match="differs in: the function target"):
+        facade(tmp_path, typed(0.6), n_trials=3)

@@ -7,7 +7,7 @@ import subprocess
 
 import misbehaving
 import pytest
-from toy import COMMAND, HARD, calls, repeatable_result, run_command, write_scenario
+from toy import COMMAND, HARD, calls, other_calls, repeatable_result, run_command, write_scenario
 
 from smac_racing.cli.main import main
 from smac_racing.store.folder import Store
@@ -51,7 +51,7 @@ def test_two_workers_and_another_hash_seed_give_the_same_result(finished, tmp_pa
 def test_a_job_killed_in_every_phase_ends_with_the_same_result(finished, tmp_path, monkeypatch):
     misbehaving.mark(monkeypatch)
     scenario, out = write_scenario(tmp_path / "toy", extra="time.sleep(0.01)"), tmp_path / "out"
-    total = len(calls(finished / "toy" / "scenario.txt"))
+    total = len(other_calls(finished / "toy" / "scenario.txt", finished / "out"))
     stops = [(10, signal.SIGKILL), (45, signal.SIGKILL), (70, signal.SIGTERM), (100, signal.SIGINT)]
     stops += [(total - 25, signal.SIGKILL), (total - 8, signal.SIGKILL)]
     for count, number in sorted(stops):
@@ -61,7 +61,8 @@ def test_a_job_killed_in_every_phase_ends_with_the_same_result(finished, tmp_pat
         assert misbehaving.survivors() == []
     assert main(words(scenario, out)) == 0
     assert repeatable_result(out) == repeatable_result(finished / "out")
-    assert total <= len(calls(scenario)) <= total + len(stops)
+    # A stop in the test also repeats the other half of its pair.
+    assert total <= len(other_calls(scenario, out)) <= total + len(stops) + 1
 
 
 def test_a_moved_job_resumes_without_a_single_run(finished, moved):
@@ -80,7 +81,9 @@ def test_more_of_anything_reuses_what_is_stored(moved, tmp_path, more):
     scenario, out = moved
     earlier, before = repeatable_result(out), len(calls(scenario))
     assert main(words(scenario, out, *more)) == 0
-    assert len(calls(scenario)) == len(set(calls(scenario))) > before
+    # The default is tested again beside a new winner.
+    untested = [call for call in other_calls(scenario, out) if call.split()[0] not in HARD]
+    assert len(untested) == len(set(untested)) and len(calls(scenario)) > before + 2
     (kept,) = (out / "results").iterdir()
     assert json.loads(kept.read_text()) | {"measured": None} == earlier
     assert main(words(scenario, tmp_path / "fresh", *more)) == 0
@@ -129,13 +132,13 @@ def test_a_full_disk_stops_cleanly_and_resumably(finished, tmp_path):
     assert repeatable_result(tmp_path / "out") == repeatable_result(finished / "out")
 
 
-def test_a_torn_last_line_costs_only_its_own_run(finished, moved):
+def test_a_torn_last_line_costs_only_its_own_pair(finished, moved):
     scenario, out = moved
     (journal,) = (out / "journals" / "test").iterdir()
     journal.write_bytes(journal.read_bytes()[:-20])
-    before = len(calls(scenario))
+    before = len(other_calls(scenario, out))
     assert main(words(scenario, out)) == 0
-    assert [call.split()[0] for call in calls(scenario)[before:]] == HARD[-1:]
+    assert [call.split()[0] for call in other_calls(scenario, out)[before:]] == 2 * HARD[-1:]
     assert repeatable_result(out) == repeatable_result(finished / "out")
 
 
@@ -172,4 +175,5 @@ def test_an_interleaved_job_resumes_after_kills(tmp_path):
         job.wait()
     assert main(words(scenario, tmp_path / "out")) == 0
     assert repeatable_result(tmp_path / "out") == repeatable_result(tmp_path / "expected")
-    assert len(calls(scenario)) <= len(calls(whole)) + len(stops)
+    made, needed = other_calls(scenario, tmp_path / "out"), other_calls(whole, tmp_path / "out")
+    assert len(made) <= len(needed) + len(stops)

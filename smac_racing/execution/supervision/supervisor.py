@@ -71,6 +71,23 @@ def pause(seconds: float) -> None:
         time.sleep(min(left, CANCEL_POLL_SECONDS))
 
 
+@contextmanager
+def exclusively(path: Path) -> Iterator[None]:
+    """Hold a lock that other processes and hosts respect. The wait can be cancelled."""
+    from filelock import FileLock
+
+    lock = FileLock(path, blocking=False)
+    while not lock.is_locked:
+        try:
+            lock.acquire()
+        except TimeoutError:
+            pause(0.02)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 class Link:
     """Our end of the connection to a supervisor, which ends all its processes when this closes."""
 

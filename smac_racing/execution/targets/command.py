@@ -31,6 +31,7 @@ from smac_racing.execution.supervision.limits import (
 from smac_racing.execution.supervision.monitor.messages import Command, Limits, Report
 from smac_racing.execution.supervision.supervisor import supervise
 from smac_racing.execution.targets import checker, programs
+from smac_racing.execution.targets.shared_files import working_folder
 from smac_racing.execution.targets.timing import DOUBTED_SECONDS
 from smac_racing.execution.targets.unpack import is_packed, unpacked
 from smac_racing.objective import Objective
@@ -114,7 +115,7 @@ class CommandTarget:
 
     def _request(self, words: list[str]) -> Command:
         environment = solver_environment(self.solver.solver_threads)
-        return Command(words, str(self.solver.execdir), environment)
+        return Command(words, str(working_folder(self.solver.execdir)), environment)
 
     def _limits(self, instance: str, cutoff: float) -> Limits:
         grace, least_idle = self.solver.wrapper_grace, 0.0

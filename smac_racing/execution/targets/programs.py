@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,6 +11,13 @@ from pathlib import Path
 
 from smac_racing.aclib.solver import Solver
 
+MOST_PROGRAMS = 200
+LONGEST_SCRIPT_BYTES = 2**18
+
+_WORD = re.compile(r"[\w./+-]{2,200}")
+_CODE_SUFFIXES = (".py", ".sh", ".awk", ".rb", ".pl", ".R", ".jl", ".js", ".jar", ".so")
+_DATA_SUFFIXES = (".log", ".txt", ".csv", ".json", ".tmp", ".sol")  # some disks mark all executable
+_SYSTEM = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/")
 _INTERPRETERS = ("python", "pypy", "ruby", "perl", "bash", "sh", "Rscript", "julia", "node")
 
 
@@ -22,6 +30,40 @@ def named_files(solver: Solver) -> list[Path]:
             files += [folder / word, folder / word.partition("=")[2]]
     # Unlike Path's, os.path's tests accept any text, however long.
     return [file for file in dict.fromkeys(files) if file and os.path.isfile(file)]  # noqa: PTH113
+
+
+def called_programs(solver: Solver) -> dict[str, Path]:
+    """The programs that the named scripts mention, and so on, by the words that mention them."""
+    found: dict[str, Path] = {}
+    scripts = named_files(solver)
+    for script in scripts:
+        for word in words_in(script):
+            path = _program(word, solver.execdir, script.parent)
+            if path and path not in scripts and len(scripts) < MOST_PROGRAMS:
+                found[word] = path
+                scripts.append(path)
+    return found
+
+
+def words_in(script: Path) -> list[str]:
+    """All that could be a file's name. A compiled program has none."""
+    text = b""
+    with suppress(OSError), script.open("rb") as file:
+        text = file.read(LONGEST_SCRIPT_BYTES)
+    return [] if b"\0" in text else list(dict.fromkeys(_WORD.findall(os.fsdecode(text))))
+
+
+def _program(word: str, *folders: Path) -> Path | None:
+    """Data is left out, since it may be the solver's output, and so are the system's tools."""
+    # What follows a variable such as $HERE is sought beside the script.
+    names = word, word.partition("/")[2], f"{word.replace('.', '/')}.py"
+    for path in (folder / name for name in names for folder in folders):
+        runnable = path.suffix in _CODE_SUFFIXES or os.access(path, os.X_OK)
+        if runnable and os.path.isfile(path) and not str(path).startswith(_SYSTEM):  # noqa: PTH113
+            return None if path.suffix in _DATA_SUFFIXES else path
+    found = None if "/" in word else shutil.which(word)
+    compiled = found and not found.startswith(_SYSTEM) and not words_in(Path(found))
+    return Path(found) if found and compiled else None
 
 
 def missing(solver: Solver, instances: Sequence[str]) -> list[str]:

@@ -49,5 +49,5 @@ class Tally:
             f"In {self.doubted} of {self.solved} solved runs the reported runtime is far from the "
             f"one we measured: {self.doubted_reported_seconds:.3g} s against "
             f"{self.doubted_measured_seconds:.3g} s in all. Costs go by what is reported, so "
-            "check the wrapper's clock unless it is a surrogate."
+            "check that it is a time, unless the target is a surrogate."
         )

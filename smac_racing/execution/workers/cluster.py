@@ -56,6 +56,10 @@ class Workers:
         return self.client is None and self.scheduler is None and self.batch_system is None
 
     @property
+    def parallel(self) -> bool:
+        return not self.local or self.local_slots() > 1
+
+    @property
     def in_allocation(self) -> bool:
         return self.batch_system == "slurm" and bool(slurm_nodes())
 

@@ -10,14 +10,12 @@ from __future__ import annotations
 import json
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from filelock import FileLock
-
 from smac_racing.errors import JobError
-from smac_racing.execution.supervision.supervisor import pause
+from smac_racing.execution.supervision.supervisor import exclusively
 from smac_racing.execution.workers.pool import HOST
 from smac_racing.files import writing
 from smac_racing.runs import Outcome, RunKey, RunRequest, Status, digest
@@ -48,7 +46,7 @@ class RunMarker:
             self._write(request, isolated=False)
             return run(request)
         self.clear()
-        with _alone(self._folder / f"host-{digest(HOST.encode())}"):
+        with exclusively(self._folder / f"host-{digest(HOST.encode())}"):
             self._write(request, isolated=True)
             outcome = run(request)
             self.clear()
@@ -150,17 +148,3 @@ def _names(folder: Path) -> set[str]:
         return {path.name for path in folder.iterdir()}
     except FileNotFoundError:
         return set()
-
-
-@contextmanager
-def _alone(path: Path) -> Iterator[None]:
-    lock = FileLock(path, blocking=False)
-    while not lock.is_locked:
-        try:
-            lock.acquire()
-        except TimeoutError:
-            pause(0.1)
-    try:
-        yield
-    finally:
-        lock.release()

@@ -6,14 +6,17 @@ import socket
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from smac_racing.errors import JobError
+from smac_racing.execution.outage import failure_details
+from smac_racing.execution.workers.safeguards import Safeguards
 from smac_racing.runs import Outcome, RunRequest, Status, Target
 from smac_racing.store.folder import Store
 from smac_racing.store.journal import Journal, Record
 
 HOST = socket.gethostname()
+T = TypeVar("T")
 
 
 @dataclass
@@ -25,8 +28,24 @@ class RunContext:
     shared: Any = None  # data for every task, sent to a worker once
     journals: dict[str, Journal] = field(default_factory=dict)
     default_id: str | None = None  # of the configuration that the others are judged against
+    safeguards: Safeguards | None = None  # a job's
 
     def run(self, scope: str, request: RunRequest, *, early: bool = False) -> Record:
+        outcome = self.attempt(request)
+        record = Record(scope, *request.key, request.cap, outcome, HOST, time.time(), early)
+        if self.store is not None:
+            if scope not in self.journals:
+                self.journals[scope] = self.store.journal(scope)
+            self.journals[scope].append(record, request.config)
+        return record
+
+    def attempt(self, request: RunRequest) -> Outcome:
+        """A run that is not stored."""
+        if self.safeguards is None:
+            return self._checked(request)
+        return self.safeguards.run(self._checked, request)
+
+    def _checked(self, request: RunRequest) -> Outcome:
         outcome = self.execute(request)
         if not isinstance(outcome, Outcome):
             raise TypeError(f"a target's run() must return an Outcome, not {outcome!r}")
@@ -35,21 +54,10 @@ class RunContext:
                 f"the target reported ABORT on {request.instance}. Mend the cause and repeat the "
                 f"command to resume{failure_details(outcome)}"
             )
-        record = Record(scope, *request.key, request.cap, outcome, HOST, time.time(), early)
-        if self.store is not None:
-            if scope not in self.journals:
-                self.journals[scope] = self.store.journal(scope)
-            self.journals[scope].append(record, request.config)
-        return record
+        return outcome
 
     def execute(self, request: RunRequest) -> Outcome:
         return self.target.run(dict(request.config), request.instance, request.seed, request.cap)
-
-
-def failure_details(outcome: Outcome) -> str:
-    """Lines that let the user see and repeat a failed run."""
-    command = f"\nCommand: {outcome.command}" if outcome.command else ""
-    return command + (f"\nOutput:\n{outcome.output.rstrip()}" if outcome.output else "")
 
 
 class Slot(NamedTuple):
@@ -88,6 +96,19 @@ class Pool(Protocol):
 
     def cancel(self, task: int) -> float:
         """End a task and its solver, and return for how many seconds it had run."""
+
+
+def call(pool: Pool, function: Callable[..., T], *arguments: Any) -> T:
+    """Run one task in a pool that has no other, again if its worker is lost."""
+    started = False
+    while True:
+        if not started and (idle := pool.idle()):
+            pool.start(idle[0], function, *arguments)
+            started = True
+        for _, value, lost in pool.wait():
+            if not lost:
+                return cast("T", value)
+            started = False
 
 
 class InlinePool:

@@ -176,6 +176,7 @@ class _WorkerContext(RunContext):
         shared = job.payload.context
         journals = job.journals.setdefault(threading.get_ident(), {})
         super().__init__(shared.target, shared.store, shared.shared, journals)
+        self.safeguards = shared.safeguards
         self._mark, self._end = mark, job.end
         self._began: float | None = time.monotonic()  # until the first run
 

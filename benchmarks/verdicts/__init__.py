@@ -1,0 +1,1 @@
+"""Whether what a job says and promises is true."""
