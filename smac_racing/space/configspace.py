@@ -5,9 +5,11 @@ from __future__ import annotations
 import io
 import operator
 import warnings
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import ConfigSpace as cs
+import numpy as np
 from ConfigSpace import conditions, forbidden
 from ConfigSpace.hyperparameters import IntegerHyperparameter, NumericalHyperparameter
 
@@ -42,7 +44,16 @@ _COMPARISONS = {
     "GreaterThanEquals": ">=",
     "In": "in",
 }
+_OPERATORS = {
+    "==": operator.eq,
+    "<": operator.lt,
+    ">": operator.gt,
+    "<=": operator.le,
+    ">=": operator.ge,
+}
+_OPPOSITES = {"&&": "||", "||": "&&", "!=": "in", "<": ">=", ">": "<="}
 _SMALLEST_BOUND = 1e-13
+MOST_NEGATIONS = 100_000  # of parents' conditions, for `!=`
 
 
 def parse_json(text: str) -> cs.ConfigurationSpace:
@@ -58,13 +69,11 @@ def import_parts(
 ) -> tuple[list[Parameter], dict[str, Expression], list[Expression]]:
     """The parameters, conditions and forbidden clauses of a ConfigurationSpace."""
     parameters = {name: _import_parameter(given) for name, given in source.items()}
-    tests: dict[str, list[Expression]] = {}
-    for condition in source.conditions:
-        tests.setdefault(condition.child.name, []).append(_import_rule(condition, parameters))
+    rules = _Rules(source, parameters)
     return (
         list(parameters.values()),
-        {child: joined("&&", lines) for child, lines in tests.items()},
-        [_import_rule(clause, parameters) for clause in source.forbidden_clauses],
+        {child: rules.activity(child) for child in rules.conditions},
+        [rules.read(clause) for clause in source.forbidden_clauses],
     )
 
 
@@ -87,20 +96,97 @@ def _import_parameter(given: Any) -> Parameter:
     return Parameter(name, kind, (), lower, upper, bool(given.log), default, prior=prior)
 
 
-def _import_rule(rule: Any, parameters: dict[str, Parameter]) -> Expression:
+class _Rules:
+    """ConfigSpace's rules in our terms, in which no comparison holds for an inactive parameter."""
+
+    def __init__(self, source: cs.ConfigurationSpace, parameters: dict[str, Parameter]) -> None:
+        self._parameters, self._none_active = parameters, np.full(len(source), np.nan)
+        self.conditions: dict[str, list[Any]] = {}
+        for condition in source.conditions:
+            self.conditions.setdefault(condition.child.name, []).append(condition)
+        self._room = MOST_NEGATIONS
+
+    def activity(self, name: str, *, negated: bool = False) -> Expression:
+        tests = (self.read(rule, negated=negated) for rule in self.conditions[name])
+        return joined("||" if negated else "&&", tests)
+
+    def read(self, rule: Any, *, negated: bool = False) -> Expression:
+        kind, sign = _kind_of(rule)
+        if sign in JUNCTIONS:
+            members = (self.read(each, negated=negated) for each in rule.components)
+            return joined(_OPPOSITES[sign] if negated else sign, members)
+        if kind.endswith("Relation"):
+            return _between(
+                sign, self._parameters[rule.left.name], self._parameters[rule.right.name]
+            )
+        is_condition = kind.endswith("Condition")
+        parameter = self._parameters[(rule.parent if is_condition else rule.hyperparameter).name]
+        values = tuple(map(parameter.value, rule.values if sign == "in" else [rule.value]))
+        relation = Relation(parameter.name, "in" if sign == "==" else sign, values)
+        test = _opposite(relation, parameter) if negated else relation
+        conditional = is_condition and parameter.name in self.conditions
+        if not conditional or bool(rule.satisfied_by_vector(self._none_active)) == negated:
+            return test
+        self._room -= 1
+        if self._room < 0:
+            remedy = "Write InCondition in place of NotEqualsCondition"
+            raise InputError("the conditions are too deeply nested to follow", remedy=remedy)
+        return joined("||", [test, self.activity(parameter.name, negated=True)])
+
+
+def _kind_of(rule: Any) -> tuple[str, str]:
+    """The name of its class, and its operator."""
     for kind in (ancestor.__name__ for ancestor in type(rule).__mro__):
-        if kind in _JUNCTIONS:
-            return joined(_JUNCTIONS[kind], (_import_rule(c, parameters) for c in rule.components))
         stem = kind.removeprefix("Forbidden").removesuffix("Clause").removesuffix("Condition")
-        if comparison := _COMPARISONS.get(stem.removesuffix("Relation")):
-            break
-    else:
-        raise InputError(f"{rule} is a {type(rule).__name__}, which we cannot search with")
-    if kind.endswith("Relation"):
-        return Operation(comparison, (Variable(rule.left.name), Variable(rule.right.name)))
-    task = parameters[(rule.parent if kind.endswith("Condition") else rule.hyperparameter).name]
-    values = tuple(map(task.value, rule.values if comparison == "in" else [rule.value]))
-    return Relation(task.name, "in" if comparison == "==" else comparison, values)
+        if sign := _JUNCTIONS.get(kind) or _COMPARISONS.get(stem.removesuffix("Relation")):
+            return kind, sign
+    raise InputError(f"{rule} is a {type(rule).__name__}, which we cannot search with")
+
+
+def _opposite(relation: Relation, parameter: Parameter) -> Expression:
+    """It holds where the parameter is active and the relation does not hold."""
+    name, values = relation.name, relation.values
+    if relation.operator != "in":
+        return Relation(name, _OPPOSITES[relation.operator], values)
+    if parameter.choices:
+        places = set(map(parameter.index, values))
+        others = (each for place, each in enumerate(parameter.choices) if place not in places)
+        return Relation(name, "in", tuple(others))
+    tests = [Relation(name, "!=", (value,)) for value in values]
+    return joined("&&", tests or [Relation(name, ">=", (parameter.lower,))])
+
+
+def _between(sign: str, left: Parameter, right: Parameter) -> Expression:
+    """ConfigSpace compares two parameters' values as Python does, and not their places."""
+    kinds = {_is_number(each) for each in (*left.choices, *right.choices)}
+    words = sign == "==" and kinds == {False} and left.choices and right.choices
+    if False not in kinds or (words and {*left.numbers, *right.numbers} == {None}):
+        return Operation(sign, (Variable(left.name), Variable(right.name)))
+    if left.numeric:
+        left, right, sign = right, left, sign.translate(str.maketrans("<>", "><"))
+    cases: list[Expression] = []
+    for value in left.choices:
+        if right.choices:
+            others = tuple(each for each in right.choices if _holds(sign, value, each))
+            other = Relation(right.name, "in", others)
+        elif isinstance(value, Real):
+            mirrored = sign.translate(str.maketrans("<>", "><")).replace("==", "in")
+            other = Relation(right.name, mirrored, (float(value),))
+        else:
+            continue
+        cases.append(joined("&&", [Relation(left.name, "in", (value,)), other]))
+    return joined("||", cases or [Relation(left.name, "in", ())])
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _holds(sign: str, left: Any, right: Any) -> bool:
+    try:
+        return bool(_OPERATORS[sign](left, right))
+    except TypeError:
+        raise InputError(f"a forbidden relation cannot compare {left!r} with {right!r}") from None
 
 
 def export(space: Space) -> cs.ConfigurationSpace:
