@@ -58,11 +58,13 @@ class IntensifierAdapter(IntensifierBase):
         self._numbers: dict[int, int] = {}  # ours, by the run history's
         self._untold: dict[Configuration, int] = {}  # ours, until their first trial is told
         self._published: int | None = None
+        self._asked: dict[Configuration, list[TrialInfo]] = {}  # and not yet told
         self._crashes = 0
 
     @property
     def meta(self) -> dict[str, Any]:
-        return super().meta | {"penalty": self.search.objective.penalty}
+        budget = {"budget": self.scenario.max_budget} if self.uses_budgets else {}
+        return super().meta | {"penalty": self.search.objective.penalty} | budget
 
     @property
     def uses_seeds(self) -> bool:
@@ -70,7 +72,7 @@ class IntensifierAdapter(IntensifierBase):
 
     @property
     def uses_budgets(self) -> bool:
-        return False
+        return self.scenario.max_budget is not None
 
     @property
     def uses_instances(self) -> bool:
@@ -90,6 +92,29 @@ class IntensifierAdapter(IntensifierBase):
         return self._inner
 
     def __iter__(self) -> Iterator[TrialInfo]:
+        for trial in self._trials():
+            self._asked.setdefault(trial.config, []).append(trial)
+            yield trial
+
+    def complete(self, info: TrialInfo) -> None:
+        """Give a TrialInfo that the caller has built anew the rest of the trial that was asked for.
+
+        It is changed in place, since a callback cannot give SMAC3 another.
+        """
+        asked = [t for t in self._asked.get(info.config, ()) if info.instance in (None, t.instance)]
+        asked = [trial for trial in asked if trial.seed == info.seed] or asked
+        if len({trial.instance for trial in asked}) > 1:
+            cause = "a trial was told with no instance, and several of this configuration are open"
+            raise InputError(cause, remedy="Tell the TrialInfo that ask() returned")
+        if asked:
+            limits = asked[0].additional_info | info.additional_info
+            vars(info).update(
+                instance=asked[0].instance, seed=asked[0].seed, additional_info=limits
+            )
+        if info.budget is None:
+            vars(info).update(budget=self.scenario.max_budget)
+
+    def _trials(self) -> Iterator[TrialInfo]:
         inner = self.inner
         self.adopt_running()
         while True:
@@ -118,9 +143,9 @@ class IntensifierAdapter(IntensifierBase):
         if not validate:
             return [self._trial(config, pair, math.inf) for pair in range(self.inner.width)]
         fresh = replace(self.search, seed=1 + self.search.seed + (seed or 0)).pairs()
-        count = len(self._names) if self.uses_instances else 10
+        count, budget = len(self._names) if self.uses_instances else 10, self.scenario.max_budget
         return [
-            TrialInfo(config, name or None, run_seed, additional_info=self._limits(math.inf))
+            TrialInfo(config, name or None, run_seed, budget, self._limits(math.inf))
             for _, (name, run_seed) in zip(range(count), fresh, strict=False)
         ]
 
@@ -128,6 +153,9 @@ class IntensifierAdapter(IntensifierBase):
         """Learn of a trial that the run history has just been given."""
         if value.status == StatusType.RUNNING:
             return
+        others = self._asked.pop(info.config, [])
+        if others := [t for t in others if (t.instance, t.seed) != (info.instance, info.seed)]:
+            self._asked[info.config] = others
         if (final := scored(self.search, info, value)) != value:
             keys: dict[str, Any] = {
                 "instance": info.instance,
@@ -138,14 +166,15 @@ class IntensifierAdapter(IntensifierBase):
         if self._inner is not None:
             self._learn(self._inner, info, final)
         self._publish()
-        self._crashes += final.status == StatusType.CRASHED
+        self._crashes += final.status in (StatusType.CRASHED, StatusType.MEMORYOUT)
         if (
             self._crashes
             == min(CRASHES_TO_STOP, self.scenario.n_trials)
             == self.runhistory.finished
         ):
             cause = final.additional_info.get("traceback") or f"It returned {value.cost}."
-            raise JobError(f"the first {self._crashes} trials all crashed. The last one:\n{cause}")
+            how = "crashed" if final.status == StatusType.CRASHED else "passed trial_memory_limit"
+            raise JobError(f"the first {self._crashes} trials all {how}. The last one:\n{cause}")
 
     def get_callback(self) -> Callback:
         return _Listener(self)
@@ -209,12 +238,13 @@ class IntensifierAdapter(IntensifierBase):
             values = self.search.space.decode(self.inner.history.vectors[number])
             config = _QuickToHash(self.scenario.configspace, values, origin=self.origin(number))
             self._configs[number], self._untold[config] = config, number
+            self.announce(config)
         return self._configs[number]
 
     def _trial(self, config: Configuration, pair: int, cap: float) -> TrialInfo:
         instance, seed = self.inner.history.pairs[pair]
         name = self._names[instance] if self.uses_instances else None
-        return TrialInfo(config, name, seed, additional_info=self._limits(cap))
+        return TrialInfo(config, name, seed, self.scenario.max_budget, self._limits(cap))
 
     def _limits(self, cap: float) -> dict[str, float]:
         return {"cutoff": min(cap, self.search.cutoff)} if self.uses_cutoffs else {}
@@ -302,6 +332,7 @@ class _Listener(Callback):
         config, space = info.config, self.intensifier.scenario.configspace
         if config.config_space is not space and str(config.config_space) == str(space):
             config.config_space = space
+        self.intensifier.complete(info)
 
     def on_tell_end(self, smbo: SMBO, info: TrialInfo, value: TrialValue) -> None:
         self.intensifier.told(info, value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import shutil
 from collections.abc import Callable, Iterable
@@ -24,17 +25,20 @@ from smac_racing.objective import Objective
 from smac_racing.runs import digest
 from smac_racing.space import Space
 from smac_racing.store import JOB, Store
+from smac_racing_smac3.adapter import IntensifierAdapter
 from smac_racing_smac3.intensifiers import CappingIntensifier
 from smac_racing_smac3.jobs import ONE_BY_ONE, names_of, protocol_of
 from smac_racing_smac3.optimizer import RacingOptimizer
 from smac_racing_smac3.own_timeout import refuse_own_timeout
 from smac_racing_smac3.protected import FacadeBase
 from smac_racing_smac3.runner import ParallelRunner, SupervisedRunner
-from smac_racing_smac3.scenarios import objective_of
+from smac_racing_smac3.scenarios import at_full_budget, make_plain, objective_of
 from smac_racing_smac3.scoring import cost_of, scored
 
 if TYPE_CHECKING:
     from distributed import Client
+
+log = logging.getLogger(__name__)
 
 # Given any of these, challengers come from SMAC3's selector instead of ours.
 SELECTOR_PARTS = (
@@ -81,6 +85,7 @@ class RacingFacade(FacadeBase):
         logging_level: int | Path | Literal[False] | None = None,
         **components: Any,
     ) -> None:
+        make_plain(scenario)
         places = [warm_start] if isinstance(warm_start, str | os.PathLike) else warm_start
         earlier = [Path(place).absolute() for place in places]
         components = {name: part for name, part in components.items() if part not in (None, [])}
@@ -108,6 +113,8 @@ class RacingFacade(FacadeBase):
             self.runner = ParallelRunner(scenario, self.runner, dask_client)
         super().__init__(scenario, overwrite=overwrite, logging_level=logging_level, **components)
         self._refuse_rewritten_target(overwrite)
+        if scenario.min_budget != scenario.max_budget:
+            log.warning("min_budget is not used: every trial gets max_budget.")
         if overwrite and (scenario.output_directory / JOB_FOLDER / JOB).exists():
             with Store(scenario.output_directory / JOB_FOLDER).locked():
                 shutil.rmtree(scenario.output_directory / JOB_FOLDER)
@@ -221,6 +228,8 @@ def _serial_runner(
         return TargetFunctionScriptRunner(target, scenario, wanted)
     if not callable(target):
         return target
-    if components["intensifier"].uses_budgets:
-        raise InputError("RacingFacade passes no budget to a target", remedy="Use a stock facade")
-    return SupervisedRunner(scenario, target, objective)
+    intensifier = components["intensifier"]
+    if intensifier.uses_budgets and not isinstance(intensifier, IntensifierAdapter):
+        cause = f"RacingFacade cannot vary a target's budget, as {type(intensifier).__name__} does"
+        raise InputError(cause, remedy="Leave out the intensifier, or use a stock facade")
+    return SupervisedRunner(scenario, at_full_budget(scenario, target), objective)

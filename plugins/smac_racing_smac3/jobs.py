@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from smac import Scenario
 
 from smac_racing.api import Result, TuningTask, run_job, workers_of
@@ -16,7 +17,13 @@ from smac_racing.problem import Features, Problem
 from smac_racing.runs import Instance
 from smac_racing.settings import Settings
 from smac_racing.space import Space
-from smac_racing_smac3.scenarios import budget_of, cutoff_of, megabytes_of
+from smac_racing_smac3.scenarios import (
+    at_full_budget,
+    budget_of,
+    cutoff_of,
+    make_plain,
+    megabytes_of,
+)
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -40,6 +47,9 @@ def protocol_of(
     if target is None or not scenario.instances:
         cause = "the whole protocol needs a Python function and a scenario with instances"
         raise InputError(cause, remedy=ONE_BY_ONE)
+    if np.isfinite(scenario.termination_cost_threshold).any():
+        cause = "the whole protocol cannot stop at a termination_cost_threshold"
+        raise InputError(cause, remedy="Leave it out, and limit n_trials or cputime_limit")
     if len(earlier) > 1:
         remedy = "Give one folder that holds them all"
         raise InputError("the whole protocol takes one warm_start folder", remedy=remedy)
@@ -48,7 +58,8 @@ def protocol_of(
         raise InputError("warm_start holds this job's output", earlier[0], remedy=remedy)
     lists = [() if each is None else each for each in (intermediate, test)]
     cutoff, count = cutoff_of(scenario), scenario.n_workers
-    task = task_of(scenario, target, *lists, objective=objective, cutoff=cutoff, workers=count)
+    limits: dict[str, Any] = {"cutoff": cutoff, "wall_limit": scenario.trial_walltime_limit}
+    task = task_of(scenario, target, *lists, objective=objective, workers=count, **limits)
     options = {"smac.warm_start": str(earlier[0])} if earlier else {}
     if scenario.adaptive_capping_slackfactor is not None:
         options["smac.slack"] = str(scenario.adaptive_capping_slackfactor)
@@ -65,8 +76,10 @@ def task_of(
     objective: Objective,
     cutoff: float,
     workers: int,
+    wall_limit: float | None = None,
 ) -> TuningTask:
     """As in SMAC3, the target gets each instance as a string."""
+    make_plain(scenario)
     sets = [names_of(each) for each in (scenario.instances or (), intermediate, test)]
     if repetitions := not sets[0] and not sets[1]:
         if "instance" in inspect.signature(target).parameters:
@@ -91,10 +104,11 @@ def task_of(
         features=Features.of_rows(rows) if rows else None,
     )
     return TuningTask.of_python(
-        target,
+        at_full_budget(scenario, target),
         problem,
         configspace=scenario.configspace,
         memory_limit=megabytes_of(scenario),
+        wall_limit=wall_limit,
         slots=workers,
     )
 

@@ -69,6 +69,7 @@ class RacingOptimizer(OptimizerBase):
 
     def tell(self, info: TrialInfo, value: TrialValue, save: bool = True) -> None:
         if isinstance(self.intensifier, IntensifierAdapter):
+            self.intensifier.complete(info)
             value = scored(self.intensifier.search, info, value)
         due = not self._optimizing or time.monotonic() >= self._next_save
         super().tell(info, value, save=save and due)

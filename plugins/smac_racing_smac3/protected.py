@@ -26,6 +26,12 @@ class IntensifierBase(AbstractIntensifier):
     def set_rejected(self, config_ids: list[int]) -> None:
         self._rejected_config_ids = config_ids
 
+    def announce(self, config: Configuration) -> None:
+        """Tell the callbacks of a configuration that SMAC3's selector has not chosen."""
+        if (selector := self._config_selector) is not None:
+            selector._call_callbacks_on_start()
+            selector._call_callbacks_on_end(config)
+
     def keep_features_whole(self) -> None:
         """SMAC3's forest would learn from principal components, and predict from raw features."""
         if isinstance(model := self.config_selector._model, RandomForest):
@@ -54,7 +60,8 @@ class LeanRunHistory(RunHistory):
         pairs = self._config_id_to_isk_to_budget[number]
         if len(pairs) > self._num_trials_per_config.get(number, 0):
             newest = next(reversed(pairs))
-            cost: Any = self._data[TrialKey(number, newest.instance, newest.seed)].cost
+            key = TrialKey(number, newest.instance, newest.seed, pairs[newest][-1])
+            cost: Any = self._data[key].cost
             self.incremental_update_cost(config, cost)
             self._min_cost_per_config[number] = min(
                 cost, self._min_cost_per_config.get(number, cost)
@@ -64,7 +71,7 @@ class LeanRunHistory(RunHistory):
 
     def add_running_trial(self, trial: TrialInfo) -> None:
         number = self._config_ids.get(trial.config)
-        key = TrialKey(number or 0, trial.instance, trial.seed)
+        key = TrialKey(number or 0, trial.instance, trial.seed, trial.budget)
         if key in self._data and self._data[key].status != StatusType.RUNNING:
             del self._data[key]
             del self._config_id_to_isk_to_budget[key.config_id][trial.get_instance_seed_key()]

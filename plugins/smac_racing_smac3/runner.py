@@ -6,7 +6,7 @@ import functools
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
@@ -15,6 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 from ConfigSpace import Configuration
 from distributed import Client
 from smac import Scenario
@@ -42,6 +43,7 @@ class SupervisedRunner(AbstractSerialRunner):
             _keeping_info(function, objective),
             objective=objective,
             memory_limit=megabytes_of(scenario),
+            wall_limit=scenario.trial_walltime_limit,
             wall_time=not objective.cappable,
             slots=scenario.n_workers,
         )
@@ -185,9 +187,15 @@ def _keeping_info(function: Callable[..., Any], objective: Objective) -> Callabl
     def call(boxed: dict[str, Configuration], **arguments: Any) -> Any:
         began = time.perf_counter()
         match value := function(boxed["config"], **arguments):
-            case (Real() as cost, dict() as info):
+            case (costs, dict() as info) if isinstance(cost := _only(costs), Real):
                 seconds = float(cost) if objective.cappable else time.perf_counter() - began
                 return _Informed(Status.SOLVED, seconds, float(cost), info=info)
         return value
 
     return call
+
+
+def _only(costs: Any) -> Any:
+    """SMAC3 takes one objective's cost bare, in a list, or by its name."""
+    listed = np.ravel(list(costs.values()) if isinstance(costs, Mapping) else costs)
+    return listed[0] if listed.size == 1 else None

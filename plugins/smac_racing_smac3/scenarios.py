@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import inspect
+import json
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,6 +23,13 @@ if TYPE_CHECKING:
     from smac import Scenario
 
 NO_INSTANCE = ""  # stands for SMAC3's None
+FEWEST_BYTES = 2**23  # too few for Python to start in, and as megabytes more than a machine has
+NUMERIC_FIELDS = (
+    *("seed", "n_trials", "n_workers", "deterministic", "instance_features", "crash_cost"),
+    *("walltime_limit", "cputime_limit", "trial_walltime_limit", "trial_memory_limit"),
+    *("runtime_cutoff", "adaptive_capping_slackfactor", "termination_cost_threshold"),
+    *("min_budget", "max_budget"),
+)
 
 
 def objective_of(scenario: Scenario, penalty: float = 10.0) -> Objective:
@@ -49,10 +59,30 @@ def budget_of(scenario: Scenario) -> Budget:
 
 
 def megabytes_of(scenario: Scenario) -> float | None:
-    """SMAC3 takes bytes, or an amount and its unit."""
+    """SMAC3's manual says megabytes and its code takes bytes, so the size tells which is meant."""
     limit = scenario.trial_memory_limit
-    amount, unit = limit if isinstance(limit, tuple | list) else (limit, "B")
-    return amount and amount * 1024.0 ** (("B", "KB", "MB", "GB").index(unit.upper()) - 2)
+    if not isinstance(limit, tuple | list):
+        return limit if limit is None or limit < FEWEST_BYTES else limit / 2**20
+    amount, unit = limit
+    return float(amount * 1024.0 ** (("B", "KB", "MB", "GB").index(unit.upper()) - 2))
+
+
+def make_plain(scenario: Scenario) -> None:
+    """NumPy's numbers and arrays become Python's, in place, as Scenario does with instances."""
+    for name in NUMERIC_FIELDS:
+        if not isinstance(value := getattr(scenario, name), tuple):
+            object.__setattr__(scenario, name, json.loads(json.dumps(value, default=_listed)))
+
+
+def _listed(value: Any) -> Any:
+    return np.asarray(value).tolist()
+
+
+def at_full_budget(scenario: Scenario, target: Callable[..., Any]) -> Callable[..., Any]:
+    """There is no successive halving here, so a multi-fidelity target always gets its most."""
+    if scenario.max_budget is None or "budget" not in inspect.signature(target).parameters:
+        return target
+    return partial(target, budget=scenario.max_budget)
 
 
 def features_of(scenario: Scenario, names: Sequence[str]) -> Floats | None:
@@ -65,6 +95,7 @@ def features_of(scenario: Scenario, names: Sequence[str]) -> Floats | None:
 
 def search_of(scenario: Scenario, penalty: float = 10.0) -> Search:
     """The scenario's problem. SMAC3's optimizer runs the target and keeps to the budget."""
+    make_plain(scenario)
     if scenario.instances == []:
         raise InputError("the scenario's list of instances is empty", remedy="Give None for none")
     space = Space.from_configspace(scenario.configspace)

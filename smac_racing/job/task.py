@@ -86,6 +86,7 @@ class TuningTask:
         originals: Mapping[str, Any] | None = None,
         configspace: ConfigurationSpace | None = None,
         memory_limit: float | None = None,
+        wall_limit: float | None = None,
         slots: int = 1,
     ) -> TuningTask:
         """For a Target or a function. It is given `originals[name]` as the instance."""
@@ -99,6 +100,7 @@ class TuningTask:
                 objective=problem.objective,
                 space=configspace,
                 memory_limit=memory_limit,
+                wall_limit=wall_limit,
                 slots=slots,
             )
             target.require_instances(0 if problem.repetitions else len(all_instances(problem)))

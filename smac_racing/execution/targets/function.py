@@ -39,8 +39,8 @@ class FunctionTarget:
     """Calls `function(config, ...)` with whichever of instance, seed and cutoff it names.
 
     It returns a cost, `(cost, info)`, an Outcome, or None to be timed. It runs in this process
-    unless a limit must be enforced: a finite cutoff that it does not take, or `memory_limit` (MB).
-    With `space`, the config is a ConfigSpace Configuration.
+    unless a limit must be enforced: a finite cutoff that it does not take, `memory_limit` (MB) or
+    `wall_limit` (seconds). With `space`, the config is a ConfigSpace Configuration.
     """
 
     def __init__(
@@ -50,11 +50,13 @@ class FunctionTarget:
         objective: Objective,
         space: Space | ConfigurationSpace | None = None,
         memory_limit: float | None = None,
+        wall_limit: float | None = None,
         wall_time: bool = False,
         slots: int = 1,
     ) -> None:
         self.function, self.objective, self.space = function, objective, space
         self.memory_limit, self.wall_time, self.slots = memory_limit, wall_time, slots
+        self.wall_limit = wall_limit
         self._arguments = _arguments_of(function)
         self._grace = Grace()
 
@@ -77,7 +79,7 @@ class FunctionTarget:
         keywords = {name: given[name] for name in self._arguments}
         call = partial(self.function, self._configuration(config), **keywords)
         enforced = math.inf if "cutoff" in keywords else float(cutoff)
-        if math.isinf(enforced) and self.memory_limit is None:
+        if math.isinf(enforced) and self.memory_limit is None and self.wall_limit is None:
             return self._timed(call)[0]
         attempt = partial(self._attempt, call, instance, float(cutoff))
         return settle(attempt, cutoff, wall_time=self.wall_time)
@@ -103,6 +105,9 @@ class FunctionTarget:
             grace = FORK_SECONDS + 2 * self._grace.largest_overhead
         memory = memory_bytes(self.memory_limit, self.slots)
         limits = run_limits(cutoff, memory, grace, self.wall_time)
+        if self.wall_limit is not None:
+            wall = min(limits.wall_seconds, self.wall_limit + FORK_SECONDS)
+            limits = limits._replace(wall_seconds=wall)
         prepare = None if self.memory_limit is None else _address_space_limit(call, memory)
         result, report = call_forked(partial(self._timed, call, prepare), limits)
         if report.error is not None:
