@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import dask
 import dask_jobqueue  # noqa: F401 (it adds its defaults to dask's configuration)
+import misbehaving
 import pytest
 import toy
 from dask_processes import Command, held, hold, listening
@@ -23,6 +25,7 @@ from smac_racing.errors import InputError, JobError
 from smac_racing.evaluation.evaluator import Evaluator
 from smac_racing.execution.supervision import allocation
 from smac_racing.execution.workers import batch_queue
+from smac_racing.execution.workers.batch_listing import listed_jobs
 from smac_racing.execution.workers.cluster import Workers, open_pool
 from smac_racing.execution.workers.pool import RunContext
 from smac_racing.execution.workers.schedulers import network_options
@@ -57,7 +60,7 @@ def commands(batch, name):
     return [line.partition(" ")[2] for line in lines if line.startswith(name)]
 
 
-def run_once(system, target, folder, **settings):
+def run_once(system, target, folder, config=None, **settings):
     settings = {"memory": "2GB", "scheduler-options": {"host": "127.0.0.1"}, **settings}
     workers, context = Workers(batch_system=system, count=1), RunContext(target, Store(folder))
     with (
@@ -65,7 +68,7 @@ def run_once(system, target, folder, **settings):
         open_pool(workers, context, lambda _: []) as pool,
     ):
         evaluator = Evaluator(pool, "select", objective=Objective(), cutoff=100)
-        return evaluator.outcomes([evaluator.request({"id": "x"}, "a", 1)])[0].status
+        return evaluator.outcomes([evaluator.request(config or {"id": "x"}, "a", 1)])[0].status
 
 
 def test_slurm_jobs_are_replaced_and_released(batch, scenario, job, undisturbed, tmp_path):
@@ -156,6 +159,76 @@ def test_a_queued_job_outlasts_a_faulty_list(
     assert run_once("slurm", target, tmp_path / "out") is Status.SOLVED
     assert len(commands(batch, "sbatch")) == 1
     assert ("squeue lists none of our jobs" in caplog.text) == warns
+
+
+@pytest.mark.parametrize(
+    ("system", "row", "obstacle"),
+    [
+        ("slurm", "7 PENDING Priority", ""),
+        ("slurm", "7 PENDING QOSMaxJobsPerUserLimit", ""),
+        ("slurm", "7 PENDING PartitionTimeLimit", "PartitionTimeLimit"),
+        ("slurm", "7 PENDING QOSMaxWallDurationPerJobLimit", "QOSMaxWallDurationPerJobLimit"),
+        ("slurm", "7 PENDING launch failed requeued held", "launch failed requeued held"),
+        ("slurm", "7 PENDING JobHeldAdmin", "JobHeldAdmin"),
+        ("sge", "  7 0.50000 dask-worke Eve qw 01/04/2027 12:00:00  1", ""),
+        ("sge", "  7 0.50000 dask-worke Eve Eqw 01/04/2027 12:00:00  1", "Eqw"),
+        ("pbs", "7.server H workq dask-work* -- 1 1 2gb 00:30 Q   --", ""),
+        ("pbs", "7.server eve workq dask-work* -- 1 1 2gb 00:30 H   -- ", "H"),
+        ("lsf", "7  eve  PEND  normal  host", ""),
+        ("lsf", "7  eve  PSUSP  normal  host", "PSUSP"),
+    ],
+)
+def test_a_listing_says_why_a_job_cannot_start(batch, system, row, obstacle):
+    (batch / "listing").write_text(f"echo 'JOBID USER'; echo '{row}'")
+    assert {job: why.partition(" (")[0] for job, why in listed_jobs(system).items()} == {
+        "7": obstacle
+    }
+
+
+def test_a_job_that_cannot_start_is_replaced_and_then_stops_the_command(
+    batch, target, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(batch_queue, "LISTING_SECONDS", 0.1)
+    (batch / "listing").write_text("seq -f '%g PENDING PartitionTimeLimit' 3")
+    for number in (1, 2, 3):
+        (batch / f"{number}.env").write_text("sleep 600\n")
+    with pytest.raises(JobError, match="3 batch jobs in a row did not start: PartitionTimeLimit"):
+        run_once("slurm", target, tmp_path / "out")
+    assert sorted(commands(batch, "scancel")) == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize(
+    ("system", "settings", "lines"),
+    [
+        ("sge", {"cores": 16}, ["#$ -S /bin/bash", "#$ -pe smp 16"]),
+        (
+            "sge",
+            {"cores": 4, "job-extra-directives": ["-pe mp 4"]},
+            ["#$ -S /bin/bash", "#$ -pe mp 4"],
+        ),
+        ("lsf", {"walltime": "12:00:30"}, ["#BSUB -W 12:01"]),
+        ("lsf", {"walltime": "00:30"}, ["#BSUB -W 00:30"]),
+    ],
+)
+def test_a_jobs_header_asks_for_its_shape(
+    batch, target, tmp_path, monkeypatch, system, settings, lines
+):
+    monkeypatch.setattr(batch_queue, "FAILED_STARTS", 1)
+    with pytest.raises(JobError, match="ended before"):
+        run_once(system, target, tmp_path / "out", python="false", interface="lo", **settings)
+    script = (batch / "1.sh").read_text().splitlines()
+    assert [line for line in script if re.match(r"#\$ -(S|pe) |#BSUB -W", line)] == lines
+
+
+def test_a_batch_workers_solver_gets_none_of_dasks_own_settings(batch, tmp_path, monkeypatch):
+    monkeypatch.delenv("MALLOC_TRIM_THRESHOLD_", raising=False)
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    source = "assert {'MALLOC_TRIM_THRESHOLD_', 'PYTHONHASHSEED'}.isdisjoint(os.environ)"
+    target = misbehaving.solver(tmp_path, source)
+    assert (
+        run_once("slurm", target, tmp_path / "out", config=misbehaving.SPACE.default)
+        is Status.SOLVED
+    )
 
 
 def test_dasks_own_tls_settings_are_used(batch, target, tmp_path):

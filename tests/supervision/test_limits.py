@@ -10,8 +10,9 @@ import pytest
 from misbehaving import run, solver, wrapper
 
 from smac_racing import Status
-from smac_racing.execution.supervision import limits
+from smac_racing.execution.supervision import allocation, control_groups, limits
 from smac_racing.execution.supervision.monitor import tree
+from smac_racing.execution.workers.cluster import Workers
 
 pytestmark = pytest.mark.usefixtures("supervised")
 
@@ -128,7 +129,58 @@ def test_control_groups_of_both_versions_are_read(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).write_text(text)
     membership = "4:memory:/slurm/task\n3:cpu:/job\n0::/job/step\n"
-    assert limits.cgroup_limits(membership, tmp_path) == [500, 300]
+    assert control_groups.memory_limits(membership, tmp_path) == [500, 300]
+
+
+def test_a_cpu_quota_on_a_parent_group_counts(tmp_path, monkeypatch):
+    files = {
+        "job/cpu.max": "50000 100000\n",
+        "job/step/cpu.max": "max 100000\n",
+        "cpu/old/cpu.cfs_quota_us": "300000\n",
+        "cpu/old/cpu.cfs_period_us": "100000\n",
+        "cpu/old/task/cpu.cfs_quota_us": "-1\n",
+        "cpu/old/task/cpu.cfs_period_us": "100000\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    membership = "3:cpu,cpuacct:/old/task\n0::/job/step\n"
+    assert control_groups.cpu_quotas(membership, tmp_path) == [3, 0.5]
+    monkeypatch.setattr(allocation, "own_groups", lambda: membership)
+    monkeypatch.setattr(allocation, "MOUNT", tmp_path)
+    assert allocation.usable_cores() == 1
+
+
+def test_hardware_threads_get_solvers_only_if_asked(tmp_path, monkeypatch):
+    for cpu in range(8):
+        (folder := tmp_path / f"cpu{cpu}/topology").mkdir(parents=True)
+        (folder / "thread_siblings_list").write_text(f"{cpu % 4},{cpu % 4 + 4}\n")
+    monkeypatch.setattr(allocation, "CPUS", tmp_path)
+    monkeypatch.setattr(allocation, "MOUNT", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1, 2, 4, 5})
+    assert (Workers().local_slots(), Workers(count=8).local_slots()) == (3, 5)
+
+
+def test_a_pbs_jobs_cores_are_shared_among_its_solvers(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
+    monkeypatch.setattr(allocation, "own_groups", str)
+    for name, value in {"PBS_JOBID": "7.server", "NCPUS": "6", "OMP_NUM_THREADS": "6"}.items():
+        monkeypatch.setenv(name, value)
+    assert (allocation.usable_cores(), limits.solver_environment(2)[b"OMP_NUM_THREADS"]) == (
+        6,
+        b"2",
+    )
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    assert limits.solver_environment(2)[b"OMP_NUM_THREADS"] == b"3"
+
+
+def test_memory_is_measured_after_the_first_thread_has_ended(tmp_path):
+    source = (
+        "import ctypes, threading\n"
+        "def work(): time.sleep(0.1); data = b'x' * 150_000_000; time.sleep(5); os._exit(0)\n"
+        "threading.Thread(target=work).start(); ctypes.CDLL(None).pthread_exit(0)"
+    )
+    assert run(solver(tmp_path, source, memory_limit=100)).status is Status.MEMOUT
 
 
 @pytest.mark.parametrize("ending", ["b'\\n'", "b''"])

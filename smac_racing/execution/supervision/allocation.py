@@ -8,18 +8,39 @@ import re
 import subprocess
 import time
 from contextlib import suppress
+from pathlib import Path
+
+from smac_racing.execution.supervision.control_groups import MOUNT, cpu_quotas, own_groups
 
 END_VARIABLE = "SMAC_RACING_WORKER_END"  # Unix time; for batch systems that do not tell
 GRANTED_CORES = "SLURM_CPUS_ON_NODE", "NSLOTS", "LSB_DJOB_NUMPROC", "PBS_NUM_PPN"
+CPUS = Path("/sys/devices/system/cpu")
 JOB_IDS = "SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID"
 
 
 def usable_cores() -> int:
-    """Counts affinity, container limits, and a grant that the batch system does not enforce."""
-    from dask.system import cpu_count
+    """Counts affinity, CPU quotas, and a grant that the batch system does not enforce.
 
-    grants = (os.environ.get(name, "") for name in GRANTED_CORES)
-    return max(1, min([int(cpu_count()), *(int(text) for text in grants if text.isdecimal())]))
+    Each hardware thread counts.
+    """
+    quotas = cpu_quotas(own_groups(), MOUNT)
+    return max(1, min([len(os.sched_getaffinity(0)), *map(math.ceil, quotas), *granted_cores()]))
+
+
+def whole_cores() -> int:
+    """As `usable_cores`, but a core's hardware threads count once, since they slow each other."""
+    cores = set()
+    for cpu in os.sched_getaffinity(0):
+        try:
+            cores.add((CPUS / f"cpu{cpu}/topology/thread_siblings_list").read_text())
+        except OSError:
+            cores.add(str(cpu))
+    return min(len(cores), usable_cores())
+
+
+def granted_cores() -> list[int]:
+    names = GRANTED_CORES + ("NCPUS",) * ("PBS_JOBID" in os.environ)  # others use that name too
+    return [int(text) for name in names if (text := os.environ.get(name, "")).isdecimal()]
 
 
 def batch_job() -> str:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
+from smac_racing.execution.supervision.allocation import granted_cores
+from smac_racing.execution.supervision.control_groups import MOUNT, memory_limits, own_groups
 from smac_racing.execution.supervision.monitor.messages import Limits
 
 MEGABYTE = 2**20
@@ -59,35 +60,23 @@ def memory_of_slot(size: float | None) -> Iterator[None]:
 @cache
 def machine_bytes() -> int:
     """Physical memory, or less if a container or batch system confines us."""
-    sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    with suppress(OSError):
-        sizes += cgroup_limits(Path("/proc/self/cgroup").read_text(), Path("/sys/fs/cgroup"))
-    return min(sizes)
-
-
-def cgroup_limits(membership: str, mount: Path) -> list[int]:
-    """The memory limits of our control groups and their parents, in either version's layout."""
-    limits = []
-    for line in membership.splitlines():
-        _, controllers, group = line.split(":", 2)
-        if controllers in ("", "memory"):
-            name = "memory.limit_in_bytes" if controllers else "memory.max"
-            own = Path(group.lstrip("/"))
-            for folder in (own, *own.parents):
-                with suppress(OSError, ValueError):  # absent, or "max"
-                    limits.append(int((mount / controllers / folder / name).read_text()))
-    return limits
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([physical, *memory_limits(own_groups(), MOUNT)])
 
 
 def solver_environment(threads: int) -> dict[bytes, bytes]:
     """Ours, with numeric libraries held to `threads` unless the user has set them."""
-    return thread_variables(threads) | dict(os.environb)
+    return dict(os.environb) | thread_variables(threads)
 
 
 def thread_variables(threads: int) -> dict[bytes, bytes]:
+    # A batch system may set them to the whole job's cores, which all its solvers must share.
+    whole_job = {b"%d" % cores for cores in granted_cores()}
+    given = {name: os.environb.get(name) for name in _THREAD_VARIABLES}
+    stated = {name: text for name, text in given.items() if text and text not in whole_job}
     # The libraries fall back on OMP_NUM_THREADS, so the user's value for it speaks for them all.
-    count = os.environb.get(b"OMP_NUM_THREADS", b"").partition(b",")[0] or b"%d" % threads
-    return {name: os.environb.get(name, count) for name in _THREAD_VARIABLES}
+    count = stated.get(b"OMP_NUM_THREADS", b"").partition(b",")[0] or b"%d" % threads
+    return dict.fromkeys(_THREAD_VARIABLES, count) | stated
 
 
 class _Seen(NamedTuple):

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import getpass
 import logging
 import math
-import os
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 import time
 from collections.abc import Set
@@ -26,6 +23,7 @@ from distributed import Security
 
 from smac_racing.errors import InputError, JobError
 from smac_racing.execution.supervision.allocation import END_VARIABLE, walltime_seconds
+from smac_racing.execution.workers.batch_listing import LISTERS, listed_jobs
 from smac_racing.execution.workers.worker_processes import WORKER_ENVIRONMENT
 from smac_racing.files import writing
 from smac_racing.store.documents import UNDER_WAY
@@ -42,16 +40,8 @@ OWN_ADDRESS = (
     "import sys; from smac_racing.execution.workers.schedulers import address_towards; "
     "print(address_towards(sys.argv[1]))"
 )
-LISTING_PATIENCE_SECONDS = 30.0
-LIST_COMMANDS = {
-    "slurm": ("squeue", "--all", "--noheader", "--format=%i", "-u"),
-    "pbs": ("qstat", "-u"),
-    "sge": ("qstat", "-u"),
-    "lsf": ("bjobs", "-u"),
-}
-
-_JOB_ID = re.compile(r"^ *([0-9]+)", re.MULTILINE)
-_NO_JOBS = re.compile(r"No (unfinished )?job found")  # which LSF may call an error
+# dask's nanny would have the C library return memory at once, which slows a Python target.
+PLAIN_MALLOC = {"DASK_DISTRIBUTED__NANNY__PRE_SPAWN_ENVIRON": "{'MALLOC_TRIM_THRESHOLD_': None}"}
 
 
 @dataclass(frozen=True)
@@ -89,6 +79,19 @@ class JobShape:
             ) from None
         return cls(system, job_class, cores, cores // cores_a_solver, seconds)
 
+    def corrections(self) -> dict[str, Any]:
+        """Arguments for the job class, where its own header would not give a job of this shape."""
+        if self.system == "lsf" and math.isfinite(self.seconds):  # bsub takes no seconds
+            return {"walltime": "{:02}:{:02}".format(*divmod(math.ceil(self.seconds / 60), 60))}
+        if self.system != "sge":
+            return {}
+        given = list(dask.config.get("jobqueue.sge.job-extra-directives") or ())
+        words = " ".join(given).split()
+        # A queue may ignore the script's first line, and run it under csh.
+        needed = ["-S /bin/bash", *[f"-pe smp {self.cores}"] * (self.cores > 1)]
+        missing = [each for each in needed if each.split()[0] not in words]
+        return {"job_extra_directives": missing + given}
+
 
 @dataclass
 class _Job:
@@ -125,9 +128,10 @@ class BatchQueue:
         self._failed_starts = 0
         self._not_before = 0.0
         self._accepted = False
-        self._listing: tuple[list[str], Future[set[str] | None]] | None = None
+        self._listing: tuple[list[str], Future[dict[str, str] | None]] | None = None
         self._next_listing = 0.0
         self._ever_listed = False
+        self._obstacle = ""  # the latest that the system has named
         log.info(f"Submitting {self._wanted} job(s) for {shape.solvers} solver(s) each.")
 
     def tend(self, present: Set[str], spent: Set[str]) -> None:
@@ -162,7 +166,7 @@ class BatchQueue:
                 clerks.submit(_call, entry.job.close)
 
     def _watch_the_queue(self, now: float) -> None:
-        """A job that is cancelled or fails before its script starts cannot leave a note."""
+        """A job that is cancelled, held or fails before its script starts cannot leave a note."""
         waiting = [name for name, entry in self._jobs.items() if math.isinf(entry.last_seen)]
         if self._listing is None:
             if waiting and now >= self._next_listing:
@@ -171,9 +175,9 @@ class BatchQueue:
         elif self._listing[1].done():
             (asked, answer), self._listing = self._listing, None
             self._next_listing = now + LISTING_SECONDS
-            self._release_unlisted([name for name in waiting if name in asked], answer.result())
+            self._release_lost([name for name in waiting if name in asked], answer.result())
 
-    def _release_unlisted(self, names: list[str], listed: set[str] | None) -> None:
+    def _release_lost(self, names: list[str], listed: dict[str, str] | None) -> None:
         """Only a list that has shown a job of ours counts: a site may route them elsewhere."""
         if listed is None and self._ever_listed:
             return
@@ -181,17 +185,20 @@ class BatchQueue:
         self._ever_listed |= bool(ours)
         for name in names:
             entry = self._jobs[name]
-            entry.missed_listings = 0 if entry.job.job_id in ours else entry.missed_listings + 1
+            obstacle = (listed or {}).get(entry.job.job_id)
+            entry.missed_listings = 0 if obstacle == "" else entry.missed_listings + 1
             if entry.missed_listings < MISSED_LISTINGS:
                 continue
             if not self._ever_listed:
-                command = LIST_COMMANDS[self._shape.system][0]
+                command = LISTERS[self._shape.system].command[0]
                 log.warning(
                     f"{command} lists none of our jobs, so one cancelled in the queue stays lost"
                 )
                 self._next_listing = math.inf
                 return
-            log.warning(f"batch job {entry.job.job_id} ended before its workers joined")
+            self._obstacle = obstacle or ""
+            fate = f"cannot start: {obstacle}" if obstacle else "ended before its workers joined"
+            log.warning(f"batch job {entry.job.job_id} {fate}")
             self._release(name)
 
     def _setting(self, name: str) -> Any:
@@ -202,9 +209,8 @@ class BatchQueue:
         prologue = [f"trap {shlex.quote(shlex.join(['touch', str(self._notes / name)]))} EXIT"]
         if math.isfinite(shape.seconds):
             prologue.append(f"export {END_VARIABLE}=$(($(date +%s) + {shape.seconds:.0f}))")
-        prologue += [
-            f"export {key}={shlex.quote(text)}" for key, text in WORKER_ENVIRONMENT.items()
-        ]
+        variables = WORKER_ENVIRONMENT | PLAIN_MALLOC
+        prologue += [f"export {key}={shlex.quote(text)}" for key, text in variables.items()]
         try:
             job = shape.job_class(
                 self._address,
@@ -214,6 +220,7 @@ class BatchQueue:
                 log_directory=self._logs,
                 job_script_prologue=[*prologue, *(self._setting("job-script-prologue") or ())],
                 worker_extra_args=self._arguments,
+                **shape.corrections(),
             )
         except (ValueError, TypeError, OSError) as error:
             raise InputError(f"dask's jobqueue.{shape.system} settings: {error}") from None
@@ -233,6 +240,11 @@ class BatchQueue:
         self._clerk.submit(_call, entry.job.close)
         self._failed_starts += math.isinf(entry.last_seen)
         if self._failed_starts >= FAILED_STARTS * self._wanted:
+            if self._obstacle:
+                raise JobError(
+                    f"{self._failed_starts} batch jobs in a row did not start: {self._obstacle}. "
+                    f"Mend dask's jobqueue.{self._shape.system} settings and repeat the command"
+                )
             raise JobError(
                 f"{self._failed_starts} batch jobs in a row ended before their workers joined. "
                 f"Their output{f' in {self._logs}' if self._logs else ''} should say why"
@@ -261,25 +273,3 @@ def _worker_arguments(security: Security, private: Path) -> list[str]:
             path.write_text(value)
         words += [f"--tls-{part.replace('_', '-')}", shlex.quote(str(path))]
     return words
-
-
-def listed_jobs(system: str) -> set[str] | None:
-    """The ids of this user's queued and running jobs, or None if the system does not say."""
-    # These variables filter the list, and a job that they hid would pass for gone.
-    variables = {name: text for name, text in os.environ.items() if not name.startswith("SQUEUE_")}
-    try:
-        answer = subprocess.run(
-            [*LIST_COMMANDS[system], getpass.getuser()],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            env=variables,
-            timeout=LISTING_PATIENCE_SECONDS,
-            check=False,
-        )
-    except (OSError, KeyError, subprocess.TimeoutExpired):  # KeyError: the user has no name
-        return None
-    if answer.returncode and not _NO_JOBS.search(answer.stdout + answer.stderr):
-        return None
-    return set(_JOB_ID.findall(answer.stdout))

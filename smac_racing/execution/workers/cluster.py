@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from smac_racing.errors import InputError, JobError
-from smac_racing.execution.supervision.allocation import slurm_nodes, usable_cores
+from smac_racing.execution.supervision.allocation import slurm_nodes, usable_cores, whole_cores
 from smac_racing.execution.supervision.limits import thread_variables
 from smac_racing.execution.supervision.supervisor import close_supervisors
 from smac_racing.execution.workers.pool import InlinePool, Pool, RunContext, Slot
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from smac_racing.execution.workers.dask_pool import DaskPool
 
 log = logging.getLogger(__name__)
+
+SET_BY_DASK = "MALLOC_TRIM_THRESHOLD_", "PYTHONHASHSEED"  # on its workers, but not for our solvers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +87,7 @@ class Workers:
 
     def local_slots(self) -> int:
         """How many solvers may run at once on this machine."""
-        cores = usable_cores()
+        cores = usable_cores() if self.count else whole_cores()
         room = cores // self.cores_a_solver if self.cores_a_solver else self.count or cores
         return max(1, int(min(room, self.most_slots)))
 
@@ -165,7 +167,7 @@ class _PoolOnDemand:
         from smac_racing.execution.workers.dask_pool import DaskPool
         from smac_racing.execution.workers.worker import WorkerPayload
 
-        variables = {
+        variables = {name: os.environ.get(name) for name in SET_BY_DASK} | {
             os.fsdecode(name): os.fsdecode(value)
             for name, value in thread_variables(workers.threads).items()
         }

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from smac_racing.execution.supervision import allocation
+from smac_racing.execution.supervision.control_groups import own_groups
 from smac_racing.execution.workers.pool import HOST
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def health_of(worker: Worker) -> Health:
         host=HOST,
         cpus=frozenset(cpus),
         cores=allocation.usable_cores(),
-        group=allocation.batch_job() or _text("/proc/self/cgroup"),
+        group=allocation.batch_job() or own_groups(),
         threads=worker.state.nthreads,
         processor=_processor(),
         probe_seconds=_probe_seconds(),

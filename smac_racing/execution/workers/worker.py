@@ -41,7 +41,7 @@ class WorkerPayload(NamedTuple):
 
     context: RunContext
     lacks: Callable[[Any], list[str]]
-    thread_variables: dict[str, str]  # the client's, so that solvers get the same on every host
+    variables: dict[str, str | None]  # the client's, so that solvers get the same on every host
     cores_a_solver: int
     local: bool  # the target knows already how many solvers share the memory
 
@@ -108,7 +108,7 @@ async def admit(ours: str, folder: str, checksum: str, dask_worker: Worker) -> H
     plugin.jobs[folder] = job
     plugin.restore.close()
     plugin.restore.enter_context(threadpool_limits(1))
-    for name, value in job.payload.thread_variables.items():
+    for name, value in job.payload.variables.items():
         plugin.restore.callback(_set_variable, name, os.environ.get(name))
         _set_variable(name, value)
     return job.health

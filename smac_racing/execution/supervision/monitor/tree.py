@@ -187,6 +187,10 @@ def _process(pid: int) -> Process | None:
     except OSError:
         cpu_seconds = (int(fields[11]) + int(fields[12])) / _TICKS
     blocked_or_caught = int(fields[29]) | int(fields[31])
+    pages = int(fields[21])
+    if fields[0] == b"Z":  # the first thread has ended, and only the others know of the memory
+        others = (_stat(f"{pid}/task/{task}") for task in _tasks(pid, int(fields[17])))
+        pages = max((int(each[21]) for each in others if each), default=0)
     return Process(
         pid=pid,
         group=int(fields[2]),
@@ -194,7 +198,7 @@ def _process(pid: int) -> Process | None:
         cpu_seconds=cpu_seconds,
         reaped_cpu_seconds=(int(fields[13]) + int(fields[14])) / _TICKS,
         threads=int(fields[17]),
-        resident_bytes=int(fields[21]) * _PAGE_BYTES,
+        resident_bytes=pages * _PAGE_BYTES,
         handles_sigterm=bool(blocked_or_caught >> (signal.SIGTERM - 1) & 1),
     )
 
