@@ -41,15 +41,27 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
 
 
-def read_json(path: Path) -> Any:
-    """None if the file has not been written."""
+def read_json(path: Path, shape: Any = None) -> Any:
+    """None if the file has not been written. It must fit `shape`, a type, if that is given."""
     try:
-        return json.loads(path.read_bytes())
+        content = json.loads(path.read_bytes())
+        if shape is not None:
+            _check_shape(content, shape)
+        return content
     except (FileNotFoundError, NotADirectoryError):
         return None
     except ValueError as error:
         remedy = "Restore it, or choose another output folder"
         raise InputError(f"this file is damaged: {error}", path, remedy=remedy) from None
+
+
+def _check_shape(content: Any, shape: Any) -> None:
+    import msgspec
+
+    try:
+        msgspec.convert(content, shape)
+    except msgspec.ValidationError as error:
+        raise ValueError(error) from None
 
 
 def write_json(path: Path, content: Any) -> None:

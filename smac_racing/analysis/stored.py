@@ -16,7 +16,7 @@ from smac_racing.job.result import DEFAULT, Result
 from smac_racing.objective import Cost, Objective
 from smac_racing.runs import Config, RunRequest, Status, config_id
 from smac_racing.space import Space
-from smac_racing.store.documents import STARTS, STATUS, JobFile, SearchFile, StageEntry
+from smac_racing.store.documents import STARTS, STATUS, JobFile, PhaseFacts, SearchFile, StageEntry
 from smac_racing.store.folder import Store
 from smac_racing.store.journal import Record
 
@@ -30,7 +30,7 @@ class StoredJob:
     def __init__(self, folder: Path) -> None:
         self.store = Store.open(folder)
         self.facts = cast("JobFile", self.store.job())
-        self.status = self.store.read(STATUS) or {}
+        self.status = self.store.read(STATUS) or PhaseFacts()
         self.plan = Plan.read(self.store)
         stated = (self.facts["objective"] | {"startup_seconds": None}).items()  # shown nowhere
         self.objective = Objective(**{key: value for key, value in stated if value is not None})

@@ -5,10 +5,10 @@ from __future__ import annotations
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from smac_racing.runs import Pair
-from smac_racing.store.documents import PLAN, finite_or_none, or_infinite
+from smac_racing.store.documents import PLAN, PlanFile, finite_or_none, or_infinite
 from smac_racing.store.folder import Store
 
 
@@ -47,12 +47,13 @@ class Plan:
     def write(self, store: Store) -> None:
         content = {key: finite_or_none(value) for key, value in vars(self).items()}
         runtimes = {name: finite_or_none(time) for name, time in self.runtimes.items()}
-        store.write(PLAN, content | {"runtimes": runtimes})
+        store.write(PLAN, cast("PlanFile", content | {"runtimes": runtimes}))
 
     @classmethod
     def read(cls, store: Store) -> Plan | None:
-        if (content := store.read(PLAN)) is None:
+        if (stored := store.read(PLAN)) is None:
             return None
+        content: dict[str, Any] = {name: dict(stored)[name] for name in PlanFile.__annotations__}
         content["runtimes"] = {name: or_infinite(t) for name, t in content["runtimes"].items()}
         content["test_pairs"] = list(map(tuple, content["test_pairs"]))
         return cls(**{key: or_infinite(value) for key, value in content.items()})

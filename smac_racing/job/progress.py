@@ -4,9 +4,16 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass
-from typing import Unpack
+from typing import Unpack, cast
 
-from smac_racing.store.documents import STATUS, Document, SearchFile, StageEntry, StatusFile
+from smac_racing.store.documents import (
+    STATUS,
+    Document,
+    PhaseFacts,
+    SearchFile,
+    StageEntry,
+    StatusFile,
+)
 from smac_racing.store.folder import Store
 
 WRITE_SECONDS = 1.0
@@ -17,20 +24,23 @@ class Progress:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._status: StatusFile = {}
-        self._written = 0.0
+        self._facts: PhaseFacts = {}
+        self._phase, self._began, self._written = "", time.time(), 0.0
 
-    def begin(self, phase: str, /, **facts: Unpack[StatusFile]) -> None:
-        self._status |= {"phase": phase, "began": time.time(), "done": 0.0, **facts}
-        self._write()
+    def begin(self, phase: str, /, done: float = 0.0, **facts: Unpack[PhaseFacts]) -> None:
+        self._phase, self._began = phase, time.time()
+        self._facts |= facts
+        self._write(done)
 
-    def advance(self, done: float, /, **facts: Unpack[StatusFile]) -> None:
-        self._status |= {"done": done, **facts}
+    def advance(self, done: float, /, **facts: Unpack[PhaseFacts]) -> None:
+        self._facts |= facts
         if time.monotonic() - self._written > WRITE_SECONDS:
-            self._write()
+            self._write(done)
 
-    def _write(self) -> None:
-        self._store.write(STATUS, self._status | {"updated": time.time()})
+    def _write(self, done: float) -> None:
+        times = {"began": self._began, "updated": time.time()}
+        status = {"phase": self._phase, "done": done, **times, **self._facts}
+        self._store.write(STATUS, cast("StatusFile", status))
         self._written = time.monotonic()
 
 
@@ -47,7 +57,7 @@ class Snapshot:
 
 def searches_of(store: Store) -> list[SearchFile]:
     """The files of the latest job's configurator runs, as far as they have started."""
-    files = (store.read(STATUS) or {}).get("searches", [])
+    files = (store.read(STATUS) or PhaseFacts()).get("searches", [])
     return [search for file in files if (search := store.read(Document[SearchFile](file)))]
 
 

@@ -77,7 +77,7 @@ class Result:
 
     @classmethod
     def read(cls, store: Store) -> Result | None:
-        if not (content := store.read(RESULT)):
+        if not (content := store.read(RESULT, cls)):
             return None
         interval = content["test"]["interval"]
         content["test"] = Comparison(**content["test"] | {"interval": interval and tuple(interval)})

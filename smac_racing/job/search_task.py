@@ -56,7 +56,7 @@ class SearchSpec:
     def file(self) -> Document[SearchFile]:
         terms = *map(float, astuple(self.budget)), self.share, self.cutoff
         variant = digest(repr((terms, sorted(self.options.items()))).encode())
-        return Document(f"{TRAJECTORIES}/{self.trains_on}-{self.name}-{variant}.json")
+        return Document[SearchFile](f"{TRAJECTORIES}/{self.trains_on}-{self.name}-{variant}.json")
 
 
 def trained_on(content: SearchFile) -> str:

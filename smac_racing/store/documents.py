@@ -6,7 +6,7 @@ Null stands for a number without a limit, since JSON has no infinity.
 from __future__ import annotations
 
 import math
-from typing import Any, Generic, NotRequired, TypedDict, TypeVar
+from typing import Any, Generic, NotRequired, TypedDict, TypeVar, get_args
 
 from smac_racing.runs import Config, Pair
 
@@ -16,6 +16,10 @@ T = TypeVar("T")
 
 class Document(str, Generic[T]):
     """The path of a JSON file that holds a T."""
+
+    @property
+    def shape(self) -> Any:
+        return get_args(vars(self)["__orig_class__"])[0]
 
 
 class JobFile(TypedDict):
@@ -63,6 +67,18 @@ class SolverFile(TypedDict):
     contents: dict[str, str]  # a digest of each program, function and instance file
 
 
+class PlanFile(TypedDict):
+    easy: list[str]
+    intermediate: list[str]
+    test: list[str]
+    test_source: str
+    runtimes: dict[str, float | None]
+    cutoff: float | None
+    validation_cutoff: float | None
+    test_cutoff: float | None
+    test_pairs: list[Pair]
+
+
 class StageEntry(TypedDict):
     stage: int
     instance: str
@@ -72,16 +88,19 @@ class StageEntry(TypedDict):
     dropped: dict[str, str]
 
 
-class StatusFile(TypedDict, total=False):
-    phase: str
-    began: float
-    updated: float
-    done: float
+class PhaseFacts(TypedDict, total=False):
     searches: list[str]
     validation: str
     candidates: dict[str, Config]
     pairs: list[Pair]
     stages: list[StageEntry]
+
+
+class StatusFile(PhaseFacts):
+    phase: str
+    began: float
+    updated: float
+    done: float
 
 
 class CheckedAnswers(TypedDict, total=False):
@@ -120,9 +139,9 @@ JOB = Document[JobFile]("job.json")
 SPLIT = Document[SplitFile]("split.json")
 SOLVER = Document[SolverFile]("solver.json")
 STARTS = Document[list[float]]("starts.json")
+PLAN = Document[PlanFile]("plan.json")
 STATUS = Document[StatusFile]("status.json")
 # These hold the fields of the class or the command that they are named after.
-PLAN = Document[dict[str, Any]]("plan.json")
 RESULT = Document[dict[str, Any]]("result.json")
 IMPORTANCE = Document[dict[str, Any]]("importance.json")
 ABLATION = Document[dict[str, Any]]("ablation.json")

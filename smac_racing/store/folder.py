@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from smac_racing.errors import InputError
 from smac_racing.files import read_json, write_json
@@ -42,14 +42,14 @@ class Store:
 
     def job(self) -> JobFile | None:
         """What job.json holds, or None in a new folder."""
-        job = self.read(JOB)
+        job = read_json(self.folder / JOB)
         if job is not None and (not isinstance(job, dict) or job.get("format") != FORMAT):
             raise InputError(
                 f"this is not a job of store format {FORMAT}, which this version reads",
                 self.folder / JOB,
                 remedy="Upgrade smac-racing, or choose another output folder",
             )
-        return job
+        return self.read(JOB)
 
     def refuse_foreign_files(self) -> None:
         """A new job may share a folder with the user's files, but not overwrite any."""
@@ -91,9 +91,9 @@ class Store:
         except OSError:  # a read-only folder has no job writing to it
             return False
 
-    def read(self, document: Document[T]) -> T | None:
-        """None if it has not been written."""
-        return cast("T | None", read_json(self.folder / document))
+    def read(self, document: Document[T], shape: Any = None) -> T | None:
+        """None if it has not been written. `shape` may say more than the document's type."""
+        return cast("T | None", read_json(self.folder / document, shape or document.shape))
 
     def write(self, document: Document[T], content: T) -> None:
         write_json(self.folder / document, content)

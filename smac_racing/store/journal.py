@@ -7,6 +7,7 @@ import os
 import time
 import uuid
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from sys import intern
@@ -92,15 +93,26 @@ class Journal:
 
 
 def read_records(path: Path, scope: str) -> Iterator[Record]:
-    for entry in _entries(path, configs=False):
-        take = entry.pop
-        asked = intern(take("config")), intern(take("instance")), take("seed"), take("cap")
-        where = intern(take("host")), take("ended"), take("early")
-        yield Record(scope, *asked, Outcome(STATUSES[take("status")], **entry), *where)
+    with _well_formed(path):
+        for entry in _entries(path, configs=False):
+            take = entry.pop
+            asked = intern(take("config")), intern(take("instance")), take("seed"), take("cap")
+            where = intern(take("host")), take("ended"), take("early")
+            yield Record(scope, *asked, Outcome(STATUSES[take("status")], **entry), *where)
 
 
 def read_configs(path: Path) -> Iterator[tuple[str, Config]]:
-    return ((entry["config"], entry["values"]) for entry in _entries(path, configs=True))
+    with _well_formed(path):
+        yield from ((entry["config"], entry["values"]) for entry in _entries(path, configs=True))
+
+
+@contextmanager
+def _well_formed(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, KeyError, TypeError) as error:
+        remedy = "Restore the file, or delete that line to have its run repeated"
+        raise InputError(f"a line is no run: {error!r}", path, remedy=remedy) from None
 
 
 def _entries(path: Path, *, configs: bool) -> Iterator[dict[str, Any]]:
