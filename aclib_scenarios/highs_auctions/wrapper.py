@@ -22,6 +22,10 @@ def main() -> None:
     highs.run()
     call.stop_clock()
 
+    statuses = core.HighsModelStatus
+    impossible = statuses.kInfeasible, statuses.kUnbounded, statuses.kUnboundedOrInfeasible
+    if highs.getModelStatus() in impossible:
+        call.report("WRONG", misc="no optimum, although accepting no bid is a solution")
     if highs.getModelStatus() != core.HighsModelStatus.kOptimal:
         call.report("CRASHED", misc=highs.modelStatusToString(highs.getModelStatus()))
     values = dict(zip(highs.getLp().col_names_, highs.getSolution().col_value, strict=True))

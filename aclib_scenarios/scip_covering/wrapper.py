@@ -43,6 +43,8 @@ def main() -> None:
     model.optimizeNogil()
     call.stop_clock()
 
+    if model.getStatus() in ("infeasible", "unbounded", "inforunbd"):
+        call.report("WRONG", misc="no optimum, although every generated instance has one")
     if model.getStatus() != "optimal":
         call.report("CRASHED", misc=f"SCIP ended with the status {model.getStatus()}")
     values = {variable.name: model.getVal(variable) for variable in model.getVars()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 from collections import Counter
@@ -14,6 +15,7 @@ from smac_racing.aclib.text import File, Problems, read_text
 from smac_racing.aclib.trajectory import (
     MOST_MEGABYTES,
     SMAC3_STATE,
+    NoIncumbent,
     is_empty_smac3_run,
     parse_steps,
 )
@@ -22,9 +24,10 @@ from smac_racing.runs import Config
 from smac_racing.space import Space
 from smac_racing.store.documents import JOB, PLAN, RESULT
 
+log = logging.getLogger(__name__)
+
 MOST_CANDIDATES = 100_000
 MOST_FILES = 200_000  # in the folders that are searched
-RESULT = RESULT
 
 _SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".jsonl", ".args", ".cfg")
 _TRAJECTORY = re.compile(
@@ -53,6 +56,7 @@ def read_candidates(paths: Iterable[File], space: Space) -> dict[str, Config]:
     the end of its file's path as tells it from the others.
     """
     problems, found, seen = Problems(), list[_Found](), set[Path]()
+    empty: list[NoIncumbent] = []
     for path in map(Path, paths):
         with problems.at(path):
             searched = os.path.isdir(path)  # noqa: PTH112
@@ -63,10 +67,17 @@ def read_candidates(paths: Iterable[File], space: Space) -> dict[str, Config]:
                 with problems.at(file):
                     if (real := Path(os.path.realpath(file))) not in seen:
                         seen.add(real)
-                        found += _read_file(file, space)
+                        try:
+                            found += _read_file(file, space)
+                        except NoIncumbent as error:
+                            empty.append(error)
         if len(found) > MOST_CANDIDATES:
             raise InputError(f"there are more than the limit of {MOST_CANDIDATES} candidates", path)
     problems.raise_any()
+    for each in empty:
+        if not found:
+            raise each
+        log.warning(f"{each.file}: passed over, since this run has no incumbent")
     return dict(zip(_names(found), (each.config for each in found), strict=True))
 
 
@@ -79,6 +90,8 @@ def _read_file(file: Path, space: Space) -> list[_Found]:
         if file.name == SMAC3_STATE or re.fullmatch(r"traj(_old|_aclib2)?", source[-1]):
             source = (*source[:-2], f"seed-{source[-2]}" if source[-2].isdigit() else source[-2])
         return [_Found(source, None, None, steps[-1].incumbent(file, space).config)]
+    if _TRAJECTORY.fullmatch(file.name) and not text.strip():
+        raise NoIncumbent("the trajectory is empty", file)
     if text.count("\n") > 100 * MOST_CANDIDATES or not (listed := parse_list(text, file, space)):
         raise InputError("no candidate could be recognised here", remedy=_FORMS)
     if len(listed) > MOST_CANDIDATES:
@@ -119,10 +132,14 @@ def _search(root: Path, space: Space) -> Iterator[Path]:
                 continue
             if trajectory := _TRAJECTORY.fullmatch(name):
                 if trajectory.groups() not in runs:
-                    runs.add(trajectory.groups())
+                    runs |= {trajectory.groups()} if _has_content(folder / name) else set()
                     yield folder / name
             elif not _BY_PRODUCT.match(name) and _looks_relevant(folder / name, space):
                 yield folder / name
+
+
+def _has_content(file: Path) -> bool:
+    return file.is_file() and file.stat().st_size > 0
 
 
 def _looks_relevant(file: Path, space: Space) -> bool:

@@ -31,7 +31,11 @@ def read_text(path: File, megabytes: int, *, comments: bool = False) -> str:
     try:
         if Path(path).stat().st_size > limit:
             raise too_large
-        opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
+        if packed := Path(path).suffix.lower() == ".gz":
+            with gzip.open(path) as unpacked:  # a seek holds nothing in memory
+                if unpacked.seek(limit + 1) > limit:
+                    raise too_large
+        opener = gzip.open if packed else open
         with opener(path, "rt", encoding="utf-8-sig", errors="replace") as stream:
             text = stream.read(limit + 1)
     except (OSError, EOFError, zlib.error) as error:

@@ -51,6 +51,10 @@ class Step(NamedTuple):
         return Incumbent(config, float("inf") if cost is None else cost, cpu, wall, int(runs))
 
 
+class NoIncumbent(InputError):
+    """The run ended before it had one."""
+
+
 def read_trajectory(path: File, space: Space) -> list[Incumbent]:
     """Every incumbent, the final one last. `path` may be the folder of one SMAC3 2.x run."""
     file = Path(path) / SMAC3_STATE if Path(path).is_dir() else Path(path)
@@ -73,7 +77,7 @@ def parse_steps(text: str, file: Path, space: Space) -> list[Step] | None:
     else:
         return None
     if not steps:
-        raise InputError("the trajectory has no incumbent", file)
+        raise NoIncumbent("the trajectory has no incumbent", file)
     return steps
 
 

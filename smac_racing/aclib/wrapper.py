@@ -20,8 +20,8 @@ from smac_racing.space import Space
 NO_LIMIT = 2147483647  # as SMAC2 and ParamILS spell it
 
 RESULT_PATTERN = (
-    r"Result\s+(?:of|for)\s+(?:(?:this\s+)?[Aa]lgorithm\s+[Rr]un"
-    r"|ParamILS|SMAC|HAL|GPS|this\s+[Ww]rapper)\s*:"
+    r"[Rr](?i:esult\s*(?:of|for)\s*"
+    r"(?:(?:this\s*)?algorithm\s*run|ParamILS|SMAC|HAL|GPS|this\s*wrapper))\s*:"
 )
 
 # As printf writes a number in many locales.
@@ -122,7 +122,7 @@ def _read_line(line: str, measured_seconds: float, seed: int | None) -> Outcome:
     if body.startswith("{"):
         fields = {"runtime": measured_seconds} | json.JSONDecoder().raw_decode(body)[0]
     else:
-        fields = _classic_fields(body, seed, gps="GPS" in prefix[0])
+        fields = _classic_fields(body, seed, gps="GPS" in prefix[0].upper())
     extras = _EXTRA.finditer(str(fields.get("misc", "")))
     return _outcome(
         {str(each.lastgroup): each[each.lastindex or 0].replace(",", ".") for each in extras}

@@ -155,3 +155,18 @@ def test_a_cell_that_spells_a_choice_is_not_missing(tmp_path, word):
     (tmp_path / "list.csv").write_text(f"name,depth\na,{word}\nb,\n")
     found = read_candidates([tmp_path / "list.csv"], space)
     assert found == {"a": {"depth": choice}, "b": {"depth": "auto"}}
+
+
+@pytest.mark.parametrize("empty", ["", "\n", HEADER, "Run 1\n"])
+def test_a_run_with_no_incumbent_is_passed_over(tmp_path, caplog, empty):
+    space = parse_pcs(
+        "heuristic {greedy, tabu} [greedy]\nrestarts [1, 9999] [100] i\n"
+        "decay [0, 1] [0.95]\ntenure [1, 50] [7] i",
+        "space.pcs",
+    )
+    (tmp_path / "focused-traj_1.csv").write_text(empty)
+    with pytest.raises(InputError, match=r"the trajectory (is empty|has no incumbent)"):
+        read_candidates([tmp_path], space)
+    (tmp_path / "focused-traj_0.txt").write_text(TRAJECTORIES["focused-traj_0.txt"])
+    assert list(read_candidates([tmp_path], space).values()) == [LAST]
+    assert "focused-traj_1.csv: passed over" in caplog.text

@@ -1,6 +1,7 @@
 import gzip
 import math
 import re
+import tracemalloc
 
 import pytest
 
@@ -72,6 +73,18 @@ def test_the_size_limit_holds_after_unpacking(write, monkeypatch):
         read_table(write("t.csv.gz", gzip.compress(b"0" * 2**21)))
     with pytest.raises(InputError, match="cannot be read"):
         read_table(write("t.csv.gz", gzip.compress(CSV.encode())[:-9]))
+
+
+def test_a_file_that_unpacks_to_too_much_is_refused_in_little_memory(write, monkeypatch):
+    monkeypatch.setattr(sheet, "MOST_MEGABYTES", 20)
+    path = write("t.csv.gz", gzip.compress(b"0" * 2**20) * 30)
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="limit of 20 MB"):
+            read_table(path)
+        assert tracemalloc.get_traced_memory()[1] < 2**21
+    finally:
+        tracemalloc.stop()
 
 
 def test_missing_features_take_the_mean(write):

@@ -107,6 +107,16 @@ def test_the_highs_optimum_is_that_of_brute_force(moved, tmp_path):
     assert outcome.answer == best == -9
 
 
+@pytest.mark.parametrize("name", ["highs-auctions", "scip-covering"])
+def test_a_claim_of_infeasibility_is_a_wrong_answer(name, moved, tmp_path):
+    scenario, target = moved(name)
+    # Bounds that no generated instance has make the solver say so.
+    text = lp_text([-1, -1], [[0, 1]], "<=").replace("Binary", "Bounds\n x0 >= 1\n x1 >= 1\nBinary")
+    (tmp_path / "none.lp").write_text(text)
+    outcome = target.run(scenario.problem.space.default, str(tmp_path / "none.lp"), 1, 10)
+    assert outcome.status is Status.WRONG
+
+
 def test_the_highs_defaults_are_those_of_highs(moved):
     space = moved("highs-auctions")[0].problem.space
     import highspy

@@ -26,6 +26,9 @@ def read(*lines):
         "  Result for ParamILS: ",
         "Final Result for SMAC: ",
         "Result of HAL: ",
+        "Result For ParamILS: ",
+        "result Of This Wrapper:",
+        "ResultofthisAlgorithmRun: ",
         "[12:00] Result for this wrapper : ",
     ],
 )
