@@ -33,7 +33,8 @@ def test_protocols(name):
     check_protocol(registry.validation(name))
 
 
-@pytest.mark.parametrize("name", ours("scenarios"))
+# Writing lkh-tours takes LKH and minutes; tests/scenarios writes a smaller one.
+@pytest.mark.parametrize("name", sorted({*ours("scenarios")} - {"lkh-tours"}))
 def test_scenarios(name, tmp_path):
     # The other solvers may be absent; tests/scenarios runs those that are there.
     check_scenario(registry.scenario(name), tmp_path, run=name == "own-solver")
