@@ -24,7 +24,12 @@ from smac_racing.errors import InputError, JobError
 from smac_racing.execution.outage import failure_details
 from smac_racing.execution.targets.command import CommandTarget
 from smac_racing.execution.targets.programs import called_programs, words_in
-from smac_racing.execution.targets.shared_files import PrivateFolder, watching
+from smac_racing.execution.targets.shared_files import (
+    Ending,
+    PrivateFolder,
+    is_read_by_others,
+    watching,
+)
 from smac_racing.execution.workers.pool import HOST, RunContext, call
 from smac_racing.execution.workers.safeguards import control_run
 from smac_racing.job.fingerprint import (
@@ -160,7 +165,10 @@ def _try_out(context: RunContext, request: RunRequest, command: CommandTarget | 
         return _Trial(record, None)
     if outcome.status is Status.TIMEOUT:
         request = request._replace(cap=min(request.cap, BRIEF_SECONDS))
+    endings = {file: Ending.of(command.solver.execdir / file) for file in files if command}
     repeat, again, more_files = watched(request)
+    logs = [file for file, ending in endings.items() if ending.text and ending.appended()]
+    more_files -= {file for file in logs if is_read_by_others(endings[file].path)}
     if any(Path(file).parent.name for file in more_files - files):  # the first made its folder
         files = watched(request)[2]
     shared, private = sorted({_pattern(file, request) for file in files & more_files}), False

@@ -4,10 +4,12 @@ import json
 import shutil
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from random import Random
 from types import SimpleNamespace
 
 import pytest
+from misbehaving import wait_until
 from toy import EASY, HARD, INTERMEDIATE, Toy, calls, repeatable_result, space, write_scenario
 
 from smac_racing import InputError, JobError, Outcome, Status, tune
@@ -298,6 +300,22 @@ def test_parallel_runs_never_read_each_others_files(tmp_path, log, private):
 def test_a_log_that_is_only_written_needs_no_private_folder(tmp_path):
     assert run(write_scenario(tmp_path, lists=SMALL, runcount_limit=3), "--workers", 1) == 0
     assert json.loads((tmp_path / "out/solver.json").read_text())["shared_files"] == []
+
+
+def test_a_log_that_someone_follows_needs_none_either(tmp_path):
+    scenario = write_scenario(tmp_path, extra="time.sleep(0.02)", lists=SMALL, runcount_limit=3)
+    with ThreadPoolExecutor(1) as follower:
+        follower.submit(wait_until, lambda: len(calls(scenario)) > 4)
+        assert run(scenario, "--workers", 1) == 0
+    assert json.loads((tmp_path / "out/solver.json").read_text())["shared_files"] == []
+
+
+def test_a_log_that_each_run_reads_back_loses_no_line(tmp_path):
+    extra = "assert open('calls.log').readlines()[-1].split() == sys.argv[1:]"
+    scenario = write_scenario(tmp_path, extra=extra, lists=SMALL, runcount_limit=3)
+    assert run(scenario, "--workers", 2, "--oversubscribe") == 0
+    assert json.loads((tmp_path / "out/solver.json").read_text())["private_folders"]
+    assert len(calls(scenario)) >= len(list(Store(tmp_path / "out").records()))
 
 
 def test_status_without_a_result_says_how_to_get_it_back(tmp_path, capsys):

@@ -8,14 +8,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from fnmatch import fnmatch
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from smac_racing.files import writing
 from smac_racing.store.documents import JOB
 
 MOST_FOLDERS = 300  # that are watched, nearest first
 MOST_ENTRIES = 100_000  # of a folder that is searched or linked
+ENDING_BYTES, QUIET_MILLISECONDS = 4096, 600
 
 _working_folder: ContextVar[Path | None] = ContextVar("working_folder", default=None)
 
@@ -49,6 +51,37 @@ def watching(execdir: Path, beside: Path, others: Iterable[Path]) -> Iterator[se
     for path in written & read:
         if path.parent in below or path in others:
             found.add(str(path.relative_to(execdir) if path.is_relative_to(execdir) else path))
+
+
+class Ending(NamedTuple):
+    """Where a file ends now, by which to tell later whether it has only been appended to."""
+
+    path: Path
+    start: int
+    text: bytes
+
+    @classmethod
+    def of(cls, path: Path) -> Ending:
+        with suppress(OSError), path.open("rb") as file:
+            return cls(path, file.seek(max(0, path.stat().st_size - ENDING_BYTES)), file.read())
+        return cls(path, 0, b"")
+
+    def appended(self) -> bytes:
+        with suppress(OSError), self.path.open("rb") as file:
+            file.seek(self.start)
+            if file.read(len(self.text)) == self.text:
+                return file.read()
+        return b""
+
+
+def is_read_by_others(path: Path) -> bool:
+    """For a moment in which no solver runs. A user may be following a log."""
+    from inotify_simple import INotify, flags
+
+    with suppress(OSError), INotify() as watcher:
+        watcher.add_watch(path, flags.ACCESS | flags.CLOSE_NOWRITE)
+        return bool(watcher.read(timeout=QUIET_MILLISECONDS))
+    return False
 
 
 def _folders_below(execdir: Path) -> list[Path]:
@@ -87,12 +120,22 @@ class PrivateFolder:
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """Inside, this thread's commands start here. Their other new files go where they belong."""
+        """Inside, this thread's commands start here. Their other new files go where they belong.
+
+        So does what they append to a shared file, which is a log.
+        """
+        copies = (self._inside(file.parent).glob(file.name) for file in self._shared)
+        endings = [Ending.of(copy) for copy in chain(*copies)]
         token = _working_folder.set(self._inside(self._execdir))
         try:
             yield
         finally:
             _working_folder.reset(token)
+        for ending in endings:
+            if ending.text and (text := ending.appended()):
+                path = "/" / ending.path.relative_to(self._root)
+                with writing(path), path.open("ab") as file:
+                    file.write(text)
         for folder in self._own:
             for made in (each for each in _entries(self._inside(folder)) if not each.is_symlink()):
                 if (path := folder / made.name) not in self._own and not self._is_shared(path):
