@@ -93,7 +93,8 @@ class Store:
 
     def read(self, document: Document[T], shape: Any = None) -> T | None:
         """None if it has not been written. `shape` may say more than the document's type."""
-        return cast("T | None", read_json(self.folder / document, shape or document.shape))
+        shape = shape or getattr(document, "shape", None)  # a plugin may give a plain name
+        return cast("T | None", read_json(self.folder / document, shape))
 
     def write(self, document: Document[T], content: T) -> None:
         write_json(self.folder / document, content)
