@@ -21,7 +21,7 @@ from benchmarks.arenas.recording import RECORDED
 from smac_racing import InputError, JobError
 
 OPEN_ARENAS = [name for name, family in FAMILIES.items() if not family.set_aside]
-QUICK_SEEDS = 10
+QUICK_SEEDS = 18
 
 
 def run(args: argparse.Namespace) -> None:
@@ -92,7 +92,14 @@ def check(args: argparse.Namespace) -> None:
         if found := agreement(args.recorded / name):
             verdict = "holds" if found.correlation >= LEAST_CORRELATION else "record more"
             rows.append([name, found.runs, *(f"{each:.2f}" for each in found[1:]), verdict])
-    header = ["Arena", "Live runs", "Rank correlation", "Ceiling", "Live over predicted", "Verdict"]
+    header = [
+        "Arena",
+        "Live runs",
+        "Rank correlation",
+        "If exact",
+        "Live over predicted",
+        "Verdict",
+    ]
     print(tables.table(header, rows))
 
 

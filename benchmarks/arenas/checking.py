@@ -28,7 +28,7 @@ CUTOFF = TEST_CUTOFF / SLOWDOWN
 class Agreement(NamedTuple):
     runs: int
     correlation: float  # Spearman's, of the configurations' live and predicted PAR10
-    ceiling: float  # the median of what the arena would get against its own draws of these runs
+    if_exact: float  # its median if the live runs were the arena's own draws
     optimism: float  # the median of live over predicted PAR10
 
 
@@ -93,7 +93,7 @@ def agreement(folder: Path) -> Agreement | None:
     return Agreement(
         runs=len(shards) * len(by_config),
         correlation=float(stats.spearmanr(live, predicted).statistic),
-        ceiling=float(np.median([stats.spearmanr(each, predicted).statistic for each in draws])),
+        if_exact=float(np.median([stats.spearmanr(each, predicted).statistic for each in draws])),
         optimism=float(np.median(np.divide(live, predicted))),
     )
 

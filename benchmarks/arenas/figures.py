@@ -96,12 +96,12 @@ class Board:
 
 
 def budget_to_match(curve: Mapping[float, float], goal: float) -> str:
-    """Where a cost first falls to the goal, between the measured budgets on logarithmic axes."""
-    points = sorted(curve.items())
-    if points[0][1] <= goal:
-        return f"at most {points[0][0]:g} B"
-    for (small, above), (large, below) in pairwise(points):
-        if below <= goal:
+    """From where a cost stays within the goal, between measured budgets on logarithmic axes."""
+    points = sorted(curve.items(), reverse=True)
+    if points[0][1] > goal:
+        return f"over {points[0][0]:g} B"
+    for (large, below), (small, above) in pairwise(points):
+        if above > goal:
             share = math.log(above / goal) / math.log(above / below)
             return f"{small * (large / small) ** share:.2g} B"
-    return f"over {points[-1][0]:g} B"
+    return f"at most {points[-1][0]:g} B"

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 
@@ -81,3 +82,13 @@ def test_irace_spends_its_budget(made_up):
     tuned = tuners.irace_spending(arena, arena.task("three-sets"), arena.budget / 2, 0)
     assert 0.9 <= tuned.spent_seconds / (arena.budget / 2) <= 1.25
     assert arena.par10(tuned.config) < arena.par10(arena.space.default)
+
+
+@pytest.mark.skipif("SMAC2" not in os.environ, reason="SMAC2 is not set to its script")
+def test_smac2_keeps_its_budget_and_names_its_incumbents(made_up):
+    arena = Arena.load(made_up)
+    peer, meter = tuners.anytime_peer("smac2", {"smac2": os.environ["SMAC2"]}), tuners.Meter(arena)
+    early, late = tuners.anytime(peer, meter, arena.task("one-list"), [0.1, arena.budget / 4], 0)
+    assert early.config == arena.space.default != late.config
+    assert late.config in meter.visited
+    assert late.spent_seconds == pytest.approx(arena.budget / 4, rel=0.1)

@@ -32,6 +32,10 @@ def test_the_budget_to_match_is_interpolated(goal, text):
     assert budget_to_match({0.25: 8, 1: 2, 4: 1}, goal) == text
 
 
+def test_a_match_that_a_larger_budget_loses_is_none():
+    assert budget_to_match({0.25: 1, 1: 3}, 2) == "over 1 B"
+
+
 def test_each_arena_is_judged_against_its_best_peer():
     costs = {
         ("ours", "a", 1): (8, 8),

@@ -87,10 +87,10 @@ def _serve(search: Search, server: socket.socket, process: subprocess.Popen[byte
             instance, _, cap, _, seed, *values = shlex.split(stream.readline())
             config = _config(search.space, values)
             cost = search.evaluate(config, instance[1:], int(seed), float(cap))
-            timed_out = cost.seconds >= min(float(cap), search.cutoff)
+            timed_out = cost.runtime >= min(float(cap), search.cutoff)
             status = "SAT" if cost.solved else "TIMEOUT" if timed_out else "CRASHED"
             print(
-                f"Result of this algorithm run: {status}, {cost.seconds}, 0, 0, {seed}", file=stream
+                f"Result of this algorithm run: {status}, {cost.runtime}, 0, 0, {seed}", file=stream
             )
 
 
