@@ -40,15 +40,11 @@ elites <- irace(list(
   parameters = readParameters("parameters.txt", digits = 15),
   configurationsFile = "initial.txt", targetRunner = runner, logFile = "", quiet = TRUE,
   {settings}))
-say("@best", sum(proc.time()[1:2]), elites[1, ])
+say("@best", NULL, elites[1, ])
 """
 
 
-def irace(search, overhead=0.0):
-    """Tune, report the best configuration, and return the CPU seconds of R itself.
-
-    irace's budget counts `overhead` seconds more for each run. A constant changes no comparison.
-    """
+def irace(search):
     script = SCRIPT.format(
         names=f"paste0('p', 0:{len(search.space.names) - 1})",
         settings=", ".join(f"{key} = {value}" for key, value in _settings(search).items()),
@@ -61,7 +57,7 @@ def irace(search, overhead=0.0):
         (folder / "initial.txt").write_text(_initial_table(search))
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         with helper_process(["Rscript", "run.R"], cwd=folder, **pipes) as process:
-            return _serve(search, process, overhead)
+            _serve(search, process)
 
 
 def _settings(search):
@@ -79,17 +75,16 @@ def _settings(search):
     return settings
 
 
-def _serve(search, process, overhead):
+def _serve(search, process):
     chatter, costs = deque(maxlen=20), {}
     for line in process.stdout:
         kind, *words = line.decode(errors="replace").split() or [""]
         if kind == "@best":
-            own_seconds, *values = words
-            known = costs.get(tuple(values), [math.inf])
-            search.report(_config(search.space, values), sum(known) / len(known))
-            return float(own_seconds)
+            known = costs.get(tuple(words), [math.inf])
+            search.report(_config(search.space, words), sum(known) / len(known))
+            return
         if kind == "@run":
-            cost, seconds = _run(search, overhead, *words)
+            cost, seconds = _run(search, *words)
             costs.setdefault(tuple(words[3:]), []).append(cost)
             process.stdin.write(f"{cost} {seconds}\n".encode())
             process.stdin.flush()
@@ -98,7 +93,7 @@ def _serve(search, process, overhead):
     raise JobError(f"irace ended without a result:\n{''.join(chatter)}")
 
 
-def _run(search, overhead, instance, seed, bound, *values):
+def _run(search, instance, seed, bound, *values):
     """A run's cost and time. irace applies the penalty itself to a cost of the cutoff."""
     name = search.instances[int(instance)].name
     worst = search.cutoff if search.objective.cappable else search.objective.crash_cost
@@ -108,10 +103,10 @@ def _run(search, overhead, instance, seed, bound, *values):
         return worst, 0.001
     seed = DETERMINISTIC_SEED if search.deterministic else int(float(seed))
     bound = float(bound)
-    cap = bound if bound >= search.cutoff else max(bound - overhead, SHORTEST_CAP)
+    cap = bound if bound >= search.cutoff else max(bound, SHORTEST_CAP)
     cost = search.evaluate(config, name, seed, cap)
-    seconds = min(cost.charge + overhead, bound)
-    return bound if cost.capped else min(cost.value + overhead, worst), seconds
+    seconds = min(cost.charge, bound)
+    return bound if cost.capped else min(cost.value, worst), seconds
 
 
 def _config(space, words):

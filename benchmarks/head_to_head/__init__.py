@@ -1,1 +1,0 @@
-"""Whole jobs: against other tuners, and with single features turned off."""
