@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import logging
 import os
 import shutil
@@ -12,6 +13,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, Literal
 
+import smac
 from ConfigSpace import Configuration
 from smac import Scenario
 from smac.runhistory.encoder import RunHistoryEncoder
@@ -49,9 +51,26 @@ SELECTOR_PARTS = (
     "runhistory_encoder",
     "config_selector",
 )
+STOCK_FACADES = (
+    smac.AlgorithmConfigurationFacade,
+    smac.HyperparameterOptimizationFacade,
+    smac.MultiFidelityFacade,
+    smac.BlackBoxFacade,
+)
 SCRIPT_ARGUMENTS = ("seed", "budget", "instance", "cutoff")
 JOB_FOLDER = "racing"
 Location = str | os.PathLike[str]
+
+
+def _from_any_facade(name: str) -> Any:
+    """A script that has changed its facade's name may still pass the old facade's keywords."""
+
+    def get(*arguments: Any, **keywords: Any) -> Any:
+        makers = [getattr(facade, name) for facade in STOCK_FACADES]
+        fitting = (each for each in makers if {*keywords} <= {*inspect.signature(each).parameters})
+        return next(fitting, makers[0])(*arguments, **keywords)
+
+    return staticmethod(get)
 
 
 class RacingFacade(FacadeBase):
@@ -65,6 +84,10 @@ class RacingFacade(FacadeBase):
     """
 
     optimizer_class = RacingOptimizer
+    get_model = _from_any_facade("get_model")
+    get_acquisition_maximizer = _from_any_facade("get_acquisition_maximizer")
+    get_initial_design = _from_any_facade("get_initial_design")
+    get_intensifier = _from_any_facade("get_intensifier")
 
     def __init__(
         self,

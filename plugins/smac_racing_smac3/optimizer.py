@@ -47,7 +47,7 @@ class RacingOptimizer(OptimizerBase):
                 self.load()
                 self.reopen()
         with replacing(folder / "scenario.json") as draft:
-            draft.write_text(json.dumps(Scenario.make_serializable(self.scenario), indent=4))
+            draft.write_text(json.dumps(_as_json(self.scenario), indent=4))
         with replacing(folder / "configspace.json") as draft:
             self.scenario.configspace.to_json(draft, cls=NumpyEncoder)
         self.save()
@@ -92,7 +92,7 @@ class RacingOptimizer(OptimizerBase):
     def _refuse_changes(self, folder: Path) -> None:
         stored, now = (
             read_json(folder / "scenario.json") or {},
-            Scenario.make_serializable(self.scenario),
+            _as_json(self.scenario),
         )
         before, after = (self.settings_in(each) for each in (stored, now))
         if changed := [k for k in after if k not in MAY_CHANGE and before.get(k) != after[k]]:
@@ -101,3 +101,10 @@ class RacingOptimizer(OptimizerBase):
                 folder,
                 remedy="Undo the change to resume it, give another name, or pass overwrite=True",
             )
+
+
+def _as_json(scenario: Scenario) -> dict[str, Any]:
+    """`Scenario.make_serializable` fails on NumPy values in a component's settings."""
+    fields = {name: value for name, value in vars(scenario).items() if name != "configspace"}
+    fields["output_directory"] = str(scenario.output_directory)
+    return dict(json.loads(json.dumps(fields, cls=NumpyEncoder)))

@@ -211,6 +211,18 @@ def test_a_given_component_takes_part(tmp_path, name):
     assert used & (work | {"config_generator", "_collect_data"})
 
 
+def test_components_can_be_made_with_another_facades_keywords(tmp_path):
+    scenario = toy.scenario(tmp_path, n_trials=30, min_budget=1, max_budget=9)
+    own = Configuration(scenario.configspace, {"x": np.float32(0.25), "mode": np.str_("c")})
+    design = RacingFacade.get_initial_design(
+        scenario, n_configs=np.int64(3), additional_configs=[own]
+    )
+    smac = RacingFacade(scenario, plain, initial_design=design, logging_level=False)
+    smac.optimize()
+    assert len(design.select_configurations()) == 4 and own in smac.runhistory.get_configs()
+    assert isinstance(RacingFacade.get_intensifier(scenario, eta=2), Hyperband)
+
+
 def test_every_callback_is_called(tmp_path):
     hooks, called = {name for name in vars(Callback) if name.startswith("on_")}, []
     methods = {name: lambda *_, name=name: called.append(name) for name in hooks}
