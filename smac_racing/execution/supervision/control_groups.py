@@ -31,10 +31,10 @@ def cpu_quotas(membership: str, mount: Path) -> list[float]:
     for folder, version in _folders(membership, mount, "cpu"):
         names = ["cpu.max"] if version == 2 else ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
         with suppress(OSError, ValueError):
-            quota, period = map(
-                int, " ".join((folder / name).read_text() for name in names).split()
-            )
-            quotas += [quota / period] * (quota > 0)
+            words = [word for name in names for word in (folder / name).read_text().split()]
+            quota, period = map(int, words)
+            if quota > 0:
+                quotas.append(quota / period)
     return quotas
 
 

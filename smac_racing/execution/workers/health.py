@@ -36,13 +36,10 @@ def health_of(worker: Worker) -> Health:
 
     # dask does not keep when a lifetime began, which was no sooner than the worker's process.
     age = time.time() - psutil.Process().create_time()
-    cpus = (
-        os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
-    )
     return Health(
         name=str(worker.name),
         host=HOST,
-        cpus=frozenset(cpus),
+        cpus=frozenset(os.sched_getaffinity(0)),
         cores=allocation.usable_cores(),
         group=allocation.batch_job() or own_groups(),
         threads=worker.state.nthreads,
@@ -53,14 +50,10 @@ def health_of(worker: Worker) -> Health:
     )
 
 
-def _text(path: str) -> str:
-    with suppress(OSError):
-        return Path(path).read_text()
-    return ""
-
-
 def _processor() -> str:
-    lines = _text("/proc/cpuinfo").splitlines()
+    lines: list[str] = []
+    with suppress(OSError):
+        lines = Path("/proc/cpuinfo").read_text().splitlines()
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     return next(names, platform.machine())
 
