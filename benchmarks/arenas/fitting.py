@@ -24,11 +24,13 @@ LOCATION = {
     "eta": 0.05,
 }
 LOCATION_TREES = 700
-SPREAD = {"max_depth": 4, "min_child_weight": 60, "eta": 0.1}
+SPREAD = {"max_depth": 3, "min_child_weight": 100, "eta": 0.05}
+SPREAD_TREES, SPREAD_FOLDS = 100, 5
 FAILURE = {"objective": "binary:logistic", "max_depth": 4, "eta": 0.2}
-SMALL_TREES = 50
+FAILURE_TREES = 50
 FEWEST_FAILURES = 10
 SPREAD_CLASSES = 8
+FEWEST_REPEATS = 4  # runs of one configuration, from which its noise is learnt
 QUANTILES = 1000
 FEWEST_AT_RISK = 10  # where fewer runs reach, the tail is extended by a power law
 
@@ -40,15 +42,12 @@ class Fit(NamedTuple):
 
 class _Data(NamedTuple):
     rows: np.ndarray
+    offsets: np.ndarray  # the log of the instance's typical seconds
     log_seconds: np.ndarray
     capped: np.ndarray
 
     def only(self, chosen: np.ndarray) -> _Data:
         return _Data(*(column[chosen] for column in self))
-
-    @property
-    def offsets(self) -> np.ndarray:
-        return self.rows[:, -2]
 
 
 def fit(recording: Recording, *, folds: int = 4) -> Fit:
@@ -58,39 +57,65 @@ def fit(recording: Recording, *, folds: int = 4) -> Fit:
     log_seconds = np.log([max(run.seconds, 1e-4) for run in runs])
     capped = np.array([run.status is Status.TIMEOUT for run in runs])
     failed = ~capped & np.array([run.status is not Status.SOLVED for run in runs])
-    sizes = [instance.size for instance in recording.instances]
-    instances = np.column_stack([np.log(recording.hardness()), sizes]).astype(np.float32)
-
-    def described() -> _Data:
-        return _Data(np.hstack([configs, instances[where]]), log_seconds, capped)
-
-    instances[:, 0] += _hardness_corrections(described().only(~failed), where[~failed], len(sizes))
-    everything = described()
+    blind = _Data(configs, np.log(recording.hardness())[where], log_seconds, capped)
+    instances = _described_instances(recording, blind.only(~failed), where[~failed])
+    everything = blind._replace(
+        rows=np.hstack([configs, instances[where]]), offsets=instances[where, 0]
+    )
     data = everything.only(~failed)
     residuals = data.log_seconds - _held_out(data, folds)
-    # A run that was capped before its predicted time says nothing about the spread.
-    telling = ~data.capped | (residuals > 0)
-    spread = _train(SPREAD, SMALL_TREES, data.rows[telling], label=np.abs(residuals[telling]))
-    spreads = _predict(spread, data.rows)
-    edges = np.quantile(spreads, np.linspace(0, 1, SPREAD_CLASSES + 1)[1:-1])
-    classes = np.searchsorted(edges, spreads, side="right")
-    members = [
-        classes == k if (classes == k).any() else classes >= 0 for k in range(len(edges) + 1)
-    ]
-    failure_trees = SMALL_TREES if failed.sum() >= FEWEST_FAILURES else 0
+    spread, middles, noise = _noise(data, residuals, configs[~failed])
+    failure_trees = FAILURE_TREES if failed.sum() >= FEWEST_FAILURES else 0
     model = Model(
         instances=instances,
         location=Trees.of(_locate(data, LOCATION_TREES)),
         spread=Trees.of(spread),
         failure=Trees.of(_train(FAILURE, failure_trees, everything.rows, label=failed)),
-        spread_edges=edges,
-        residuals=np.array([quantiles(residuals[each], data.capped[each]) for each in members]),
+        spread_middles=middles,
+        residuals=noise,
         fails_by_wrong_answer=np.array(
             2 * sum(run.status is Status.WRONG for run in runs) > failed.sum()
         ),
         recorded_runs=np.array(len(runs)),
     )
     return Fit(model, float(np.median(np.abs(residuals[~data.capped]))))
+
+
+def luck(residuals: np.ndarray, capped: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """What is left of each residual without its configuration's mean; NaN if that has few runs.
+
+    That mean is the model's error. As noise, one unforeseen cliff would give timeouts to all.
+    """
+    counts = np.bincount(groups)[groups]
+    means = np.bincount(groups, np.where(capped, residuals.clip(0), residuals))[groups] / counts
+    scaled = (residuals - means) * np.sqrt(counts / np.maximum(counts - 1, 1))
+    return np.where(counts >= FEWEST_REPEATS, scaled, np.nan)
+
+
+def _noise(
+    data: _Data, residuals: np.ndarray, configs: np.ndarray
+) -> tuple[Any, np.ndarray, np.ndarray]:
+    """The trees that predict a run's spread, its middle in each class, and each one's quantiles."""
+    groups = np.unique(configs, axis=0, return_inverse=True)[1]
+    values = luck(residuals, data.capped, groups)
+    values = residuals if np.isnan(values).all() else values
+    kept = ~np.isnan(values)
+    data, values, fold_of = data.only(kept), values[kept], groups[kept] % SPREAD_FOLDS
+    # A run that was capped before its predicted time says nothing about the spread.
+    telling = ~data.capped | (values > 0)
+
+    def learn(chosen: np.ndarray) -> Any:
+        chosen = telling & chosen if (telling & chosen).any() else telling
+        return _train(SPREAD, SPREAD_TREES, data.rows[chosen], label=np.abs(values[chosen]))
+
+    # Trees that had seen the outliers would gather them all in the widest class.
+    spreads = np.empty(len(values))
+    for fold in np.unique(fold_of):
+        spreads[fold_of == fold] = _predict(learn(fold_of != fold), data.rows[fold_of == fold])
+    members = np.array_split(np.argsort(spreads, kind="stable"), SPREAD_CLASSES)
+    rows = np.array([quantiles(values[each], data.capped[each]) for each in members])
+    middles = np.array([spreads[each].mean() for each in members])
+    return learn(telling), middles, rows - rows[:, QUANTILES // 2, None]  # about the median
 
 
 def quantiles(values: np.ndarray, capped: np.ndarray) -> np.ndarray:
@@ -110,16 +135,28 @@ def quantiles(values: np.ndarray, capped: np.ndarray) -> np.ndarray:
     return np.asarray(result, dtype=np.float32)
 
 
-def _hardness_corrections(data: _Data, where: np.ndarray, instances: int) -> np.ndarray:
-    """Two runs of the default place an instance only roughly. All its other runs help.
+def _described_instances(recording: Recording, data: _Data, where: np.ndarray) -> np.ndarray:
+    """A row each: its hardness, size, noise, and how strongly it responds to a configuration.
 
     These trees are not told the instance, so what is peculiar to it stays in the residuals.
     """
-    booster = _locate(data, LOCATION_TREES // 4, blind=True)
-    residuals = data.log_seconds - _predict(booster, data.rows[:, :-2], data.offsets)
-    residuals = np.where(data.capped, np.maximum(residuals, 0), residuals)
-    totals = np.bincount(where, residuals, instances)
-    return totals / (np.bincount(where, minlength=instances) + 2)
+
+    def mean(values: np.ndarray, doubt: float = 0.0) -> np.ndarray:
+        count = len(recording.instances)
+        return np.bincount(where, values, count) / (np.bincount(where, None, count) + doubt).clip(1)
+
+    effects = _predict(_locate(data, LOCATION_TREES // 3), data.rows)
+    residuals = data.log_seconds - data.offsets - effects
+    residuals = np.where(data.capped, residuals.clip(0), residuals)
+    correction = mean(residuals, doubt=2)  # two runs of the default place it only roughly
+    residuals, effects = residuals - correction[where], effects - mean(effects)[where]
+    columns = (
+        np.log(recording.hardness()) + correction,
+        [instance.size for instance in recording.instances],
+        mean(np.abs(residuals)),
+        mean(effects * residuals) / (mean(effects**2) + 0.05),
+    )
+    return np.column_stack(columns).astype(np.float32)
 
 
 def _held_out(data: _Data, folds: int) -> np.ndarray:
@@ -132,12 +169,12 @@ def _held_out(data: _Data, folds: int) -> np.ndarray:
     return predicted
 
 
-def _locate(data: _Data, trees: int, *, blind: bool = False) -> Any:
+def _locate(data: _Data, trees: int) -> Any:
     seconds = np.exp(data.log_seconds)
     return _train(
         LOCATION,
         trees,
-        data.rows[:, :-2] if blind else data.rows,
+        data.rows,
         base_margin=data.offsets,
         label_lower_bound=seconds,
         label_upper_bound=np.where(data.capped, np.inf, seconds),

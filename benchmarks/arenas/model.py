@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import math
-from bisect import bisect
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,11 +50,11 @@ class Encoder:
 
 @dataclass(frozen=True)
 class Model:
-    instances: np.ndarray  # a row each: the log of its typical seconds, and its size
+    instances: np.ndarray  # a row each: the log of its typical seconds, then other traits
     location: Trees  # log seconds, less the instance's typical ones
-    spread: Trees  # the size of the residual, which chooses a row of `residuals`
+    spread: Trees  # the size of the residual, which chooses between rows of `residuals`
     failure: Trees  # the log odds of a crash or a wrong answer
-    spread_edges: np.ndarray
+    spread_middles: np.ndarray  # of each row of `residuals`
     residuals: np.ndarray
     fails_by_wrong_answer: np.ndarray  # one flag: whether those outnumber the crashes
     recorded_runs: np.ndarray  # one number
@@ -65,9 +64,17 @@ class Model:
         chance = 1 / (1 + math.exp(-self.failure.total(row))) if len(self.failure.roots) else 0.0
         return Forecast(
             float(self.instances[instance, 0]) + self.location.total(row),
-            self.residuals[bisect(self.spread_edges, self.spread.total(row))],
+            self._blend(self.spread.total(row)),
             chance if chance >= LEAST_FAILURE_CHANCE else 0.0,
         )
+
+    def _blend(self, spread: float) -> np.ndarray:
+        """Between two classes, so that an idle parameter cannot tip a run into a heavier tail."""
+        middles = self.spread_middles
+        place = float(np.interp(spread, middles, np.arange(len(middles))))
+        below = int(place)
+        above = self.residuals[min(below + 1, len(middles) - 1)]
+        return self.residuals[below] + np.float32(place - below) * (above - self.residuals[below])
 
     def save(self, file: Path) -> None:
         arrays: dict[str, Any] = {}

@@ -74,9 +74,22 @@ def open_recording(family: Family, folder: Path) -> Recording:
     return Recording.create(folder, (files(package) / file).read_text(), version, instances)
 
 
+def _adopt_checks(recording: Recording) -> None:
+    """The next model needs a check of its own, so it may learn from this one's."""
+    checks = sorted(recording.folder.glob("checks/*.json.xz"))
+    if shards := [recording.read(file) for file in checks]:
+        runs = [run for shard in shards for run in shard.runs]
+        references = [seconds for shard in shards for seconds in shard.reference_seconds]
+        recording.add(Shard("check", shards[0].processor, runs, references))
+    for file in checks:
+        file.unlink()
+
+
 def record(family: Family, folder: Path, runs: int) -> None:
     """Add shards until the recording has at least so many runs."""
     recording = open_recording(family, folder)
+    if len(recording.runs()) < runs:
+        _adopt_checks(recording)
     with live_solver(family, recording) as solver:
         while (total := sum(len(shard.runs) for shard in recording.shards)) < runs:
             number, started = len(recording.shards), time.monotonic()

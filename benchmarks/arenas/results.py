@@ -26,8 +26,11 @@ def append(file: Path, tunings: Iterable[Tuning]) -> None:
         stream.write("".join(lines).encode())
 
 
+def lines(file: Path) -> list[Tuning]:
+    texts = file.read_text().splitlines() if file.exists() else []
+    return [Tuning(**json.loads(text)) for text in texts]
+
+
 def read(file: Path, model: str) -> dict[tuple[str, float, int], Tuning]:
     """By setting, budget and seed. The first of two stays, so a stored figure never changes."""
-    lines = file.read_text().splitlines() if file.exists() else []
-    tunings = [Tuning(**json.loads(line)) for line in reversed(lines)]
-    return {(t.setting, t.budget, t.seed): t for t in tunings if t.model == model}
+    return {(t.setting, t.budget, t.seed): t for t in reversed(lines(file)) if t.model == model}

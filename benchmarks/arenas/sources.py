@@ -36,6 +36,14 @@ def defaults(recording: Recording, tape: Target, rng: Generator) -> None:
             tape.run(recording.space.default, str(index), seed, LONGEST_SECONDS)
 
 
+def default_on_hard(recording: Recording, tape: Target, rng: Generator) -> None:
+    """Every winner is judged against the default there, so its tail must be known too."""
+    hardness = recording.hardness()
+    for seed in (3, 4, 5):
+        for index in np.argsort(hardness)[len(hardness) * 3 // 5 :]:
+            tape.run(recording.space.default, str(index), seed, 10.0)
+
+
 def spread(
     recording: Recording,
     tape: Target,
