@@ -27,7 +27,7 @@ from smac_racing.objective import Objective
 from smac_racing.problem import Features, Problem
 from smac_racing.registry import with_absolute_paths
 from smac_racing.runs import Config, Instance, Target
-from smac_racing.settings import DEFAULT_VALIDATION, Budget, Settings
+from smac_racing.settings import DEFAULT_VALIDATION, Budget, Settings, in_seconds
 from smac_racing.space import Space
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def race(
     instances: Mapping[str, float],
     target: Target,
     *,
-    cutoff: float,
+    cutoff: float | str,
     validation: str = DEFAULT_VALIDATION,
     seed: int = 0,
     alpha: float | None = None,
@@ -70,7 +70,12 @@ def race(
     with ExitStack() as stack:
         alone = not client and workers == 1
         folder = None if alone else stack.enter_context(job_folder(None, client))
-        terms = _objective(objective), float(cutoff), workers_of(workers, client), folder
+        terms = (
+            _objective(objective),
+            float(in_seconds("cutoff", cutoff)),
+            workers_of(workers, client),
+            folder,
+        )
         evaluator = stack.enter_context(open_evaluator(target, *terms))
         return race_directly(candidates, instances, evaluator, settings)
 
@@ -80,7 +85,7 @@ def tune(
     space: ConfigurationSpace | Space,
     instances: Iterable[Any] = (NO_INSTANCE.name,),
     *,
-    cutoff: float = math.inf,
+    cutoff: float | str = math.inf,
     intermediate: Iterable[Any] = (),
     test: Iterable[Any] = (),
     features: Mapping[Any, Sequence[float]] | None = None,
@@ -88,12 +93,12 @@ def tune(
     deterministic: bool = False,
     initial: Config | None = None,
     memory_limit: float | None = None,
-    budget_seconds: float = math.inf,
-    budget_wall_seconds: float = math.inf,
+    budget_seconds: float | str = math.inf,
+    budget_wall_seconds: float | str = math.inf,
     budget_runs: float = math.inf,
-    configurator: str = "smac",
+    configurator: str | None = None,
     options: Mapping[str, object] | None = None,
-    validation: str | bool = DEFAULT_VALIDATION,
+    validation: str | bool | None = None,
     workers: int = 1,
     client: Client | None = None,
     output_dir: str | os.PathLike[str] | None = None,
@@ -102,7 +107,7 @@ def tune(
     """Calibrate, configure, select and test; `result.best` is the configuration to use.
 
     `target(config, ...)` takes any of `instance`, `seed` and `cutoff` by name, and returns a cost,
-    an Outcome, or None to be timed. The three `budget_` arguments limit each configurator run.
+    an Outcome, or None to be timed. The three `budget_` arguments limit each of the `runs`.
     `settings` are the other fields of `Settings`, such as `total_budget`, `runs` and `seed`.
     With an `output_dir` the job is stored, resumes and gets a report; otherwise it leaves no file.
     """
@@ -112,16 +117,20 @@ def tune(
         training=_instances(sets[0]),
         intermediate=_instances(sets[1]),
         test=_instances(sets[2]),
-        cutoff=float(cutoff),
+        cutoff=float(in_seconds("cutoff", cutoff)),
         objective=_objective(objective or "runtime"),
         deterministic=deterministic,
         features=_features(features, sets[0] + sets[1]),
     ).starting_at(initial)
     chosen = Settings(
-        validation=_validation(validation),
-        configurators=tuple(name.strip() for name in configurator.split(",")),
+        validation=None if validation is None else _validation(validation),
+        configurators=tuple(map(str.strip, configurator.split(","))) if configurator else (),
         options={name: str(value) for name, value in (options or {}).items()},
-        budget=Budget(budget_seconds, budget_wall_seconds, budget_runs),
+        budget=Budget(
+            in_seconds("budget_seconds", budget_seconds),
+            in_seconds("budget_wall_seconds", budget_wall_seconds),
+            budget_runs,
+        ),
         **settings,
     )
     task = TuningTask.of_python(

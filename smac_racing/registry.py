@@ -80,7 +80,7 @@ def with_absolute_paths(settings: Settings, bases: Sequence[Path] = ()) -> Setti
     A path leads from the first of `bases` that has it; by default, from the current folder.
     """
     options = dict(settings.options)
-    for name in settings.configurators if options else ():
+    for name in settings.searchers if options else ():
         with suppress(InputError):  # a broken plugin must stop only a job that runs it
             for option in getattr(configurator(name), "path_options", ()):
                 if text := options.get(option, "").strip():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import astuple, dataclass, field, fields
+from dataclasses import astuple, dataclass, field, fields, replace
 from numbers import Real
 from typing import Any
 
@@ -12,7 +12,8 @@ from smac_racing import values as v
 from smac_racing.errors import InputError
 from smac_racing.objective import Objective
 
-DEFAULT_VALIDATION = "te-cri"
+DEFAULT_VALIDATION, DEFAULT_CONFIGURATOR = "te-cri", "smac"
+SEARCHING_SHARE = 0.8  # of a total wall time; the rest is for the test
 SMAC2_VALIDATIONS = ("true", "false")
 
 
@@ -43,8 +44,9 @@ class Settings:
         "validation doValidation"))
     alpha: float | None = field(default=None, metadata=_key(
         v.probability, "A", "the race's significance level"))
-    configurators: tuple[str, ...] = field(default=("smac",), metadata=_key(
-        v.names, "NAME", "one or several, with commas (default: smac)", "configurator"))
+    configurators: tuple[str, ...] = field(default=(), metadata=_key(
+        v.names, "NAME", "one or several, with commas (default: none; smac under a protocol)",
+        "configurator"))
     options: Mapping[str, str] = field(default_factory=dict, metadata=_key(
         v.options, "NAME=VALUE", "a configurator's option; may be repeated", "option"))
     runs: int | None = field(default=None, metadata=_key(
@@ -57,32 +59,53 @@ class Settings:
         v.boolean, "BOOL", "race while the configurators still search"))
     refine: bool | None = field(default=None, metadata=_key(
         v.boolean, "BOOL",
-        "improve the best candidate before the race (default: with total_budget)"))
+        "climb to harder instances before the race (default: if no protocol is named)"))
     total_budget: float | None = field(default=None, metadata=_key(
-        v.finite_limit, "SECONDS", "the CPU time of all but the test", group="budgets"))
+        v.finite_seconds, "SECONDS", "the CPU time of all but the test", group="budgets"))
+    total_walltime: float | None = field(default=None, metadata=_key(
+        v.finite_seconds, "SECONDS", "the wall time of the whole job", group="budgets"))
+    parallel_runs: int | None = field(default=None, metadata=_key(
+        v.whole(1, 100_000), "N",
+        "the runs that the climb keeps under way (default: the workers, at least 4)"))
     validation_budget: float | None = field(default=None, metadata=_key(
-        v.limit, "SECONDS", "the CPU time of the race", group="budgets"))
+        v.seconds, "SECONDS", "the CPU time of the race", group="budgets"))
     validation_cutoff: float | None = field(default=None, metadata=_key(
-        v.limit, "SECONDS", "the limit of one run in the race (default: from calibration)",
+        v.seconds, "SECONDS", "the limit of one run in the race (default: from calibration)",
         "validation_cutoff_time validation_cutoff", "objective"))
     test_cutoff: float | None = field(default=None, metadata=_key(
-        v.limit, "SECONDS", "the limit of one test run (default: from calibration)",
+        v.seconds, "SECONDS", "the limit of one test run (default: from calibration)",
         "test_cutoff_time test_cutoff", "objective"))
     budget: Budget = field(default_factory=Budget)  # of each configurator run
     # fmt: on
 
     def __post_init__(self) -> None:
         for name in SETTING_KEYS:
+            if SETTING_KEYS[name][1].shape == "SECONDS":
+                object.__setattr__(self, name, in_seconds(name, getattr(self, name)))
             check_setting(name, getattr(self, name))
         if not (least := min(astuple(self.budget))) > 0:
             raise InputError(f"budget must be positive, not {least}")
 
-    def refines(self, objective: Objective) -> bool:
-        """Unasked, only where the split of the CPU is ours and no paper's protocol is named."""
+    def climbs(self, objective: Objective) -> bool:
+        """Unasked, wherever no protocol is named and runs can be capped."""
         if self.refine is not None:
             return self.refine
-        ours = self.validation in (None, DEFAULT_VALIDATION) and self.total_budget is not None
-        return ours and objective.cappable
+        return self.validation is None and not self.interleave and objective.cappable
+
+    @property
+    def names_configurators(self) -> bool:
+        return bool(self.configurators or self.options or self.interleave)
+
+    @property
+    def searchers(self) -> tuple[str, ...]:
+        """The configurators, where a job has any."""
+        return self.configurators or (DEFAULT_CONFIGURATOR,)
+
+    def on_slots(self, slots: int) -> Settings:
+        """With the total budget that the wall time allows, if that is less."""
+        seconds = SEARCHING_SHARE * slots * (self.total_walltime or math.inf)
+        seconds = min(seconds, self.total_budget or math.inf)
+        return replace(self, total_budget=seconds if seconds < math.inf else None)
 
     def usual_runs(self, slots: int) -> int:
         """The number of configurator runs where none is stated."""
@@ -109,3 +132,11 @@ def check_setting(name: str, value: object) -> None:
             SETTING_KEYS[name][1].read(str(value))
         except v.WantedError as wanted:
             raise InputError(f"{name} must be {wanted}, not {value}") from None
+
+
+def in_seconds(name: str, value: Any) -> Any:
+    """A number stays as it is, and a text such as "8h" becomes one."""
+    try:
+        return v.seconds(value) if isinstance(value, str) else value
+    except v.WantedError as wanted:
+        raise InputError(f"{name} must be {wanted}, not {value!r}") from None

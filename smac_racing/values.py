@@ -10,6 +10,11 @@ from typing import Any, NamedTuple
 
 UNLIMITED = 2**31 - 1  # how SMAC and ParamILS write "no limit"
 
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_DURATION = (
+    r"(?<![0-9.e+-])([0-9]{1,15}(?:\.[0-9]{1,15})?) ?"
+    r"(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?|rs?)?|d(?:ays?)?)(?![a-z])"
+)
 _BOOLEANS = {
     **dict.fromkeys(("true", "1", "yes", "on"), True),
     **dict.fromkeys(("false", "0", "no", "off"), False),
@@ -65,9 +70,28 @@ def limit(text: str) -> float:
     return math.inf if value == UNLIMITED or value > 1e300 else value
 
 
-def finite_limit(text: str) -> float | None:
+def any_seconds(text: str) -> float:
+    """A number of seconds, or a duration such as 90s, 30m, 8h, 2d or 1h30m. NaN if neither."""
+    parts = re.findall(_DURATION, text.lower())
+    if not parts or re.sub(_DURATION, "", text.lower()).strip():
+        return _float(text)
+    return math.fsum(float(count) * _UNIT_SECONDS[unit[0]] for count, unit in parts)
+
+
+def seconds(text: str) -> float:
+    try:
+        return limit(repr(any_seconds(text)))
+    except WantedError:
+        raise WantedError("a positive time, such as 300, 90s, 30m, 8h or 2d, or max") from None
+
+
+def finite_seconds(text: str) -> float | None:
     """None for no limit."""
-    return value if math.isfinite(value := limit(text)) else None
+    return value if math.isfinite(value := seconds(text)) else None
+
+
+def seconds_or_zero(text: str) -> float:
+    return at_least_zero(repr(any_seconds(text)))
 
 
 def probability(text: str) -> float:

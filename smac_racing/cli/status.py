@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import time
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,8 @@ from smac_racing.evaluation.selection import stage_line
 from smac_racing.formatting import duration
 from smac_racing.job.progress import snapshot
 from smac_racing.job.result import Result
-from smac_racing.store.documents import RESULT, WORKERS
+from smac_racing.runs import Config
+from smac_racing.store.documents import RESULT, WORKERS, SearchFile
 from smac_racing.store.folder import Store
 
 SHOWN_SEARCHES = 20
@@ -33,7 +35,8 @@ def main(argv: list[str]) -> int:
     state = "running" if store.in_use() else "finished" if finished else "stopped"
     workers = store.read(WORKERS) if state == "running" else None
     if args.json:
-        print(json.dumps({"state": state, "workers": workers, **(asdict(now) if now else {})}))
+        facts = asdict(now) | {"incumbent": _incumbent(now.searches)} if now else {}
+        print(json.dumps({"state": state, "workers": workers, **facts}))
         return 0
     print(f"The job is {state}." + " Repeat its command to resume it." * (state == "stopped"))
     if workers:
@@ -51,9 +54,26 @@ def main(argv: list[str]) -> int:
             print(f"  {search['name']}: {search['done']:.0%}, {search['runs']} target runs{best}")
         if len(now.searches) > SHOWN_SEARCHES:
             print(f"  and {len(now.searches) - SHOWN_SEARCHES} more configurator runs")
+        if line := _recommendation(store, now.searches):
+            print(line)
         if now.stages:
             print(stage_line(now.stages[-1]))
     return 0
+
+
+def _incumbent(searches: Sequence[SearchFile]) -> Config | None:
+    """A climb's. Configurator runs have one each, and only a race can choose among them."""
+    climbs = [each for each in searches if each["configurator"] == "climb" and each["trajectory"]]
+    return climbs[-1]["trajectory"][-1]["config"] if climbs else None
+
+
+def _recommendation(store: Store, searches: Sequence[SearchFile]) -> str | None:
+    config, job = _incumbent(searches), store.job()
+    if config is None or job is None:
+        return None
+    default = job["default"]
+    changes = [f"{name}={value}" for name, value in config.items() if value != default.get(name)]
+    return f"Best so far, not yet tested: {' '.join(changes) or 'the default'}"
 
 
 def _workers_lines(workers: dict[str, Any]) -> str:

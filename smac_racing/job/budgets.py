@@ -10,13 +10,14 @@ from typing import NamedTuple
 from smac_racing.job.plan import Plan
 from smac_racing.job.split import EASY_RUNS_A_BUDGET
 from smac_racing.job.state import Job
-from smac_racing.settings import Budget, Settings
+from smac_racing.settings import SEARCHING_SHARE, Budget, Settings
+from smac_racing.space import Space
 
 UNSTATED = Budget(runs=1000)
-# Shares of a total budget. A job that refines gives that phase what the others leave.
-VALIDATION_SHARE, VALIDATION_SHARE_REFINING = 0.2, 0.08
+# Shares of a total budget. A job that climbs gives the climb what the others leave.
+VALIDATION_SHARE, LEAST_VALIDATION_SHARE, CLIMB_RACE_SHARE = 0.2, 0.04, 0.05
 LEAST_CONFIGURE_SHARE = 0.25  # however dear calibration was
-FEWEST_RUNS_TO_REFINE = 200  # easy runs of the default that a total budget must afford
+FEWEST_RUNS, RUNS_A_PARAMETER = 100, 10  # that a climb wants
 MOST_RUNS = 25
 CONFIRMING_SHARE = 0.04  # kept for the winner's answers, if the solver gives any
 TOLERANCE = 1.05  # times a total budget, which the job never passes
@@ -26,12 +27,11 @@ class Allowance(NamedTuple):
     runs: int
     budget: Budget  # of each run
     validation_seconds: float | None
-    refines: bool
 
 
 def with_a_limit(settings: Settings) -> Settings:
     """A total budget replaces each run's own limits. With no limit, a search would never end."""
-    if settings.total_budget is not None:
+    if settings.total_budget is not None or settings.total_walltime is not None:
         return replace(settings, budget=Budget())
     return replace(settings, budget=UNSTATED) if settings.budget == Budget() else settings
 
@@ -40,50 +40,49 @@ def allot(job: Job, plan: Plan) -> Allowance:
     """With a total budget, as many runs as can each afford the paper's thousand easy runs."""
     settings = job.settings
     total, validation = settings.total_budget, settings.validation_budget
-    refines = settings.refines(job.problem.objective)
+    climbs = settings.climbs(job.problem.objective)
     if total is None:
         assert settings.runs is not None
-        return Allowance(settings.runs, settings.budget, validation, refines)
-    if refines and not settings.refine and (reason := _against_refining(job, plan, total)):
-        job.note(f"There is no refinement, since {reason}.")
-        refines = False
+        return Allowance(settings.runs, settings.budget, validation)
     seconds = LEAST_CONFIGURE_SHARE * total
-    if not refines:
+    if not climbs:
         validation = VALIDATION_SHARE * total if validation is None else validation
         seconds = max(seconds, unspent(job) - validation)
     affordable = math.floor(seconds / (EASY_RUNS_A_BUDGET * _easy_run_seconds(job, plan)))
-    fewest, most = run_range(settings, refines)
+    fewest, most = run_range(settings, climbs)
     runs = max(fewest, min(most, affordable))
-    budget = replace(settings.budget, cpu_seconds=seconds / runs)
-    return Allowance(runs, budget, validation, refines)
+    wall_seconds = wall_seconds_to_search(settings) * seconds / total
+    if wall_seconds < math.inf:
+        runs = settings.runs or max(runs, job.pool.size())
+        wall_seconds /= math.ceil(runs / job.pool.size())
+    return Allowance(runs, Budget(seconds / runs, wall_seconds), validation)
 
 
-def run_range(settings: Settings, refines: bool) -> tuple[int, int]:
+def run_range(settings: Settings, climbs: bool) -> tuple[int, int]:
     """The fewest and the most configurator runs that share a total budget."""
-    fewest = max(1 if refines else 2, len(settings.configurators))
+    fewest = max(1 if climbs else 2, len(settings.searchers))
     return settings.runs or fewest, settings.runs or max(fewest, MOST_RUNS)
+
+
+def shared_budget(settings: Settings, slots: int) -> Budget:
+    """What the scenario's configurator runs would have had together."""
+    each, runs = settings.budget, settings.runs or settings.usual_runs(slots)
+    turns = math.ceil(runs / max(1, slots))
+    return Budget(runs * each.cpu_seconds, turns * each.wall_seconds, runs * each.runs)
+
+
+def wall_seconds_to_search(settings: Settings) -> float:
+    return (SEARCHING_SHARE - CLIMB_RACE_SHARE) * (settings.total_walltime or math.inf)
+
+
+def runs_wanted(space: Space) -> int:
+    """With fewer, a climb may well miss the parameters that matter."""
+    return FEWEST_RUNS + RUNS_A_PARAMETER * len(space.names)
 
 
 def _easy_run_seconds(job: Job, plan: Plan) -> float:
     timed = [plan.runtimes[name] for name in plan.easy if name in plan.runtimes]
     return statistics.fmean(timed or [math.inf]) + job.problem.objective.startup
-
-
-def _against_refining(job: Job, plan: Plan, total: float) -> str:
-    if all(plan.runtimes.get(name, math.inf) >= plan.cutoff for name in plan.easy):
-        return "the default solved no easy instance, so the configurators need the time"
-    if total < FEWEST_RUNS_TO_REFINE * _easy_run_seconds(job, plan):
-        return f"the total budget is under {FEWEST_RUNS_TO_REFINE} easy runs of the default"
-    return ""
-
-
-def left_to_refine(job: Job) -> float:
-    """Without a total budget, as much as the configurator runs have spent."""
-    total, validation = job.settings.total_budget, job.settings.validation_budget
-    if total is None:
-        return job.cpu_seconds["configure"]
-    racing = min(VALIDATION_SHARE_REFINING * total, validation or math.inf)
-    return max(0.0, unspent(job) - racing)
 
 
 def left_to_race(job: Job, allowance: Allowance) -> float | None:
@@ -92,7 +91,7 @@ def left_to_race(job: Job, allowance: Allowance) -> float | None:
     if total is None:
         return stated
     confirming = CONFIRMING_SHARE * total * bool(job.answers.reports())
-    least = min(VALIDATION_SHARE_REFINING * total / 2, beyond_total(job))
+    least = min(LEAST_VALIDATION_SHARE * total, beyond_total(job))
     return min(max(unspent(job) - confirming, least, 0.0), stated or math.inf)
 
 

@@ -48,9 +48,24 @@ def calibrate(job: Job) -> Plan:
         runtimes = shown  # else one that was stopped may take any time
     slowest = max((runtimes.get(name, 0.0) for name in sets.held_out), default=0.0)
     slowest = or_infinite(stored.get("slowest_held_out", slowest))
-    held_out = "held out" if set(sets.held_out).isdisjoint(sets.intermediate) else "race instances"
+    unseen = set(sets.held_out).isdisjoint(sets.intermediate or sets.easy)
+    held_out = "held out" if unseen else "race instances"
     plan = _plan(job, sets, runtimes, held_out, slowest)
     return replace(plan, runtimes=shown)
+
+
+def calibrate_climb(job: Job) -> Plan:
+    """The climb times instances as it goes, so only those to be held out must be found first."""
+    problem = job.problem
+    if not problem.test:
+        return calibrate(job)
+    job.progress.begin("calibrate")
+    order = shuffled(names(problem.training), derived_seed(job.seed, "sample"))
+    cutoff = affordable_cutoff(problem, job.settings, problem.cutoff)
+    examine_solver(job, order, cutoff)
+    runtimes = {name: min(t, cutoff) for name, t in time_on(job, order[:1], cutoff).items()}
+    sets = Split(names(problem.training), names(problem.intermediate))
+    return _plan(job, sets, runtimes, "test list", 0.0)
 
 
 def _timed(job: Job, stored: SplitFile, training: Sequence[str]) -> dict[str, float]:

@@ -9,9 +9,8 @@ from smac_racing.evaluation.selection import Candidate, Selection
 from smac_racing.execution.targets.timing import Tally
 from smac_racing.files import replacing
 from smac_racing.formatting import write_csv
-from smac_racing.job.configure import SearchResult
+from smac_racing.job.configure import Searched, Stored
 from smac_racing.job.plan import Plan
-from smac_racing.job.refine import Refinement
 from smac_racing.job.result import DEFAULT, Result, recommend
 from smac_racing.job.state import Job
 from smac_racing.job.verdict import Comparison
@@ -22,7 +21,7 @@ from smac_racing.store.folder import Store
 from smac_racing.store.journal import OUTCOME_FIELDS
 
 PHASES = "calibrate", "configure", "select", "test"
-PHASE_ORDER = "calibrate", "configure", "refine", "select", "confirm", "test"
+PHASE_ORDER = "calibrate", "configure", "select", "confirm", "test"
 RUN_COLUMNS = "phase", "search", "candidate", "configuration", "instance", "seed", "cap"
 
 
@@ -30,11 +29,10 @@ def conclude(
     job: Job,
     plan: Plan,
     validation: str,
-    searches: Sequence[SearchResult],
+    searches: Sequence[Searched[Stored]],
     candidates: Sequence[Candidate],
     selection: Selection,
     test: Comparison,
-    refinement: Refinement | None = None,
 ) -> Result:
     default = Candidate(DEFAULT, job.problem.space.default)
     winner = selection.winner or default
@@ -42,12 +40,11 @@ def conclude(
     disqualified = _disqualified(job, [default, *candidates], plan.test_cutoff)
     wrong = winner.id in job.answers.wrong_answers(), default.id in job.answers.wrong_answers()
     _note_disputes(job)
-    optional = {"refine": refinement is not None, "confirm": "confirm" in job.cpu_seconds}
-    phases = [phase for phase in PHASE_ORDER if optional.get(phase, True)]
+    phases = [phase for phase in PHASE_ORDER if phase in PHASES or phase in job.cpu_seconds]
     command, names = job.task.command, {each.id: each.name for each in [default, *listed]}
     tally = Tally(wall_time=bool(command and command.solver.wall_time))
     _write_tables(job.store, names, job.problem.space.names, tally.add)
-    own_seconds = sum(each.own_cpu_seconds for each in (*searches, refinement) if each)
+    own_seconds = sum(each.own_cpu_seconds for each in searches)
     result = Result(
         validation=validation,
         seed=job.seed,
@@ -66,7 +63,6 @@ def conclude(
         unsettled=sorted(job.answers.unsettled),
         stages=selection.stages,
         cpu_seconds={phase: job.cpu_seconds.get(phase, 0.0) for phase in phases},
-        refinement=refinement and refinement.facts,
         notes=[*job.notes, *selection.doubts],
         measured=_measured(job, tally, own_seconds),
     )

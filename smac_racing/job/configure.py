@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+from typing import Generic, Protocol, TypeVar
 
 from smac_racing.evaluation.evaluator import Adjustment
 from smac_racing.evaluation.selection import Candidate
@@ -23,17 +24,35 @@ log = logging.getLogger(__name__)
 ENOUGH_CANDIDATES = 8
 
 
-@dataclass(frozen=True)
-class SearchResult:
-    """A finished configurator run."""
+class Stored(Protocol):
+    """Where a search keeps its runs and its file."""
 
-    spec: SearchSpec
+    @property
+    def name(self) -> str: ...
+    @property
+    def scope(self) -> str: ...
+    @property
+    def file(self) -> str: ...
+
+
+S = TypeVar("S", bound=Stored, covariant=True)
+
+
+@dataclass(frozen=True)
+class Searched(Generic[S]):
+    """A finished search."""
+
+    spec: S
     trajectory: list[Incumbent]
     runs: int
     cpu_seconds: float
     own_cpu_seconds: float
     cut_seconds: float  # of `cpu_seconds`, a last run that the budget cut short
     exhausted: bool  # it ended before its budget did
+
+
+SearchResult = Searched[SearchSpec]
+"""A finished configurator run."""
 
 
 def search_specs(
@@ -49,7 +68,7 @@ def search_specs(
 
     Searches on other instances or under other costs than a job's first ones need their own `label`.
     """
-    configurators, reports = job.settings.configurators, job.answers.reports()
+    configurators, reports = job.settings.searchers, job.answers.reports()
     return [
         SearchSpec(
             name=f"{label and label + '-'}{configurator}-{number}",
@@ -158,7 +177,7 @@ def _accept(job: Job, spec: SearchSpec, content: SearchFile) -> SearchResult:
     spent = content["runs"], content["cpu_seconds"], content["own_cpu_seconds"]
     trajectory = stored_trajectory(job.problem.space, content)
     end = content.get("cut_seconds", 0.0), content.get("exhausted", False)
-    return SearchResult(spec, trajectory, *spent, *end)
+    return Searched(spec, trajectory, *spent, *end)
 
 
 def _consult_default(job: Job, disputed: Sequence[str], cutoff: float) -> None:

@@ -9,7 +9,15 @@ from dataclasses import dataclass
 from smac_racing import registry
 from smac_racing.formatting import duration
 from smac_racing.job import calibrate
-from smac_racing.job.budgets import TOLERANCE, Allowance, run_range, with_a_limit
+from smac_racing.job.budgets import (
+    CLIMB_RACE_SHARE,
+    TOLERANCE,
+    Allowance,
+    run_range,
+    runs_wanted,
+    shared_budget,
+    with_a_limit,
+)
 from smac_racing.job.calibrate import FEWEST_TEST_RUNS
 from smac_racing.job.checks import check_settings
 from smac_racing.job.configure import ENOUGH_CANDIDATES
@@ -23,7 +31,13 @@ from smac_racing.job.state import most_pairs
 from smac_racing.job.test import FALLBACK_INSTANCES
 from smac_racing.problem import Problem
 from smac_racing.race.protocols import Validation
-from smac_racing.settings import DEFAULT_VALIDATION, SMAC2_VALIDATIONS, Budget, Settings
+from smac_racing.settings import (
+    DEFAULT_VALIDATION,
+    SEARCHING_SHARE,
+    SMAC2_VALIDATIONS,
+    Budget,
+    Settings,
+)
 
 Work = tuple[int, float]
 """A number of pieces of work, and the most seconds that one takes."""
@@ -33,18 +47,21 @@ def describe(problem: Problem, settings: Settings, slots: int, candidates: int =
     """Describe a whole job, or a race of `candidates`. Raises InputError for bad settings."""
     name = settings.validation or DEFAULT_VALIDATION
     validation = None if name in SMAC2_VALIDATIONS else registry.validation(name)
-    limited = with_a_limit(settings)
+    limited = with_a_limit(settings).on_slots(slots)
     runs = 1 if validation is None else settings.runs or settings.usual_runs(slots)
     ceiling = _Ceiling(problem, limited, validation, runs, candidates)
-    lines = [_sets_line(problem, split=bool(validation) and not candidates), _cutoffs_line(ceiling)]
+    climbs = settings.climbs(problem.objective) and not candidates
+    configures = not candidates and (settings.names_configurators or not climbs)
+    sets = _sets_line(problem, holds_out=bool(validation) and not candidates, split=configures)
+    lines = [sets, _cutoffs_line(ceiling)]
     if not candidates:
-        lines += _configure_lines(problem, limited, runs)
-        if settings.total_budget is not None and settings.budget != Budget():
+        said = check_settings(problem, settings)
+        lines += _configure_lines(limited, runs, said) if configures else []
+        lines += _climb_lines(problem, limited, slots) if climbs else []
+        if limited.total_budget is not None and settings.budget != Budget():
             lines.append("  That replaces tunerTimeout, wallclock_limit and runcount_limit.")
-        elif limited != settings:
+        elif limited.budget != settings.budget:
             lines.append("  No budget is stated; set tunerTimeout or total_budget to choose one.")
-        if settings.refines(problem.objective):
-            lines.append("Refine: the best candidate, on easy and then on intermediate instances")
     if validation is None:
         test = "its incumbent is tested" if name == "true" else "no test"
         lines.append(f"Select: none. `--validation {name}` has SMAC2's meaning: one run; {test}")
@@ -94,23 +111,44 @@ def _ceiling_line(ceiling: _Ceiling, slots: int) -> str:
     )
 
 
-def _sets_line(problem: Problem, *, split: bool) -> str:
+def _sets_line(problem: Problem, *, holds_out: bool, split: bool) -> str:
     training = f"{len(problem.training)} training"
     if problem.intermediate:
         training += f", {len(problem.intermediate)} intermediate"
-    elif split:
+    elif split and holds_out:
         training += " (to be split by the default's runtime)"
-    missing = "the hardest are held out for the test" if split else "no test list"
+    missing = "the hardest are held out for the test" if holds_out else "no test list"
     return f"Instances: {training}, {f'{len(problem.test)} test' if problem.test else missing}"
 
 
-def _configure_lines(problem: Problem, settings: Settings, runs: int) -> list[str]:
-    names = " and ".join(settings.configurators)
+def _configure_lines(settings: Settings, runs: int, said: list[str]) -> list[str]:
+    names = " and ".join(settings.searchers)
     if settings.total_budget is None:
         lines = [f"Configure: {runs} run(s) of {names}, each {_budget_text(settings.budget)}"]
     else:
         lines = [f"Configure: {names}; {duration(settings.total_budget)} in all before the test"]
-    return lines + [f"  {line}" for line in check_settings(problem, settings)]
+    return lines + [f"  {line}" for line in said]
+
+
+def _climb_lines(problem: Problem, settings: Settings, slots: int) -> list[str]:
+    total, wanted = settings.total_budget, runs_wanted(problem.space)
+    budget = shared_budget(settings, slots) if total is None else Budget(total)
+    what = _budget_text(budget) if total is None else f"{duration(total)} in all before the test"
+    if settings.names_configurators:
+        what = f"after the configurators, which get {'half' if total is None else 'a quarter'}"
+    lines = [f"Climb: one search from easy instances to harder ones; {what}"]
+    if settings.total_walltime:
+        share, wall = f"{1 - SEARCHING_SHARE:.0%}", duration(settings.total_walltime)
+        lines.append(
+            f"  Of {wall} of wall time, {share} is kept for the test, which may need more."
+        )
+    need = f"{len(problem.space.names)} parameter(s) want {wanted} runs or more"
+    seconds = min(budget.cpu_seconds, slots * budget.wall_seconds) / wanted
+    if budget.runs < wanted:
+        lines.append(f"  That is too little for this space: {need}.")
+    elif seconds < problem.cutoff:
+        lines.append(f"  That is too little if easy runs take over {duration(seconds)}: {need}.")
+    return lines
 
 
 def _budget_text(budget: Budget) -> str:
@@ -182,13 +220,17 @@ class _Ceiling:
         on_intermediate = validation is not None and validation.trains_on == "intermediate"
         cutoff = self.longest[0] if on_intermediate else self.problem.cutoff
         if settings.total_budget is not None:  # the job chooses the runs
-            refines = settings.refines(self.problem.objective)
+            climbs = settings.climbs(self.problem.objective)
             overruns = self.problem.objective.depends_on_cutoff  # its runs cannot be shortened
-            fewest, most = run_range(settings, refines) if validation else (1, 1)
+            fewest, most = run_range(settings, climbs) if validation else (1, 1)
             return [(fewest, TOLERANCE * settings.total_budget / fewest), (most * overruns, cutoff)]
-        seconds = min(budget.cpu_seconds, budget.wall_seconds) + cutoff
+        climbs = settings.climbs(self.problem.objective)
+        cutoff = self._timed_at if climbs else cutoff
+        seconds = (
+            min(budget.cpu_seconds, budget.wall_seconds) * (TOLERANCE if climbs else 1) + cutoff
+        )
         seconds = min(seconds, budget.runs * cutoff)
-        return [(self.runs, seconds), (bool(settings.refine), self.runs * seconds)]
+        return [(self.runs, seconds * (1 + CLIMB_RACE_SHARE * climbs))]
 
     def _select(self) -> list[Work]:
         problem, limit, validation = self.problem, self.settings.validation_budget, self.validation
@@ -197,8 +239,9 @@ class _Ceiling:
         stages, cutoff = min(self._listed, MOST_INTERMEDIATE), self.longest[0]
         if validation.selects_on == "easy":
             stages, cutoff = len(problem.training) or self._listed, problem.cutoff
-        if limit is None and self.settings.total_budget is not None and not self.candidates:
-            limit = 0.0  # it is part of the total
+        shared = self.settings.total_budget is not None or self.settings.climbs(problem.objective)
+        if limit is None and shared and not self.candidates:
+            limit = 0.0  # it is counted with the search
         if not self.candidates:
             stages = most_pairs(problem, stages, FEWEST_STAGES)
         rivals = self.candidates or max(self.runs, ENOUGH_CANDIDATES)

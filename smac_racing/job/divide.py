@@ -11,6 +11,7 @@ from smac_racing.job.cutoffs import timing_cutoff
 from smac_racing.job.hold_out import as_the_defaults, choose_probes
 from smac_racing.job.sampling import (
     EASY_SAMPLE,
+    FEWEST_TIMED,
     SampleLimits,
     affordable_cutoff,
     sample_limits,
@@ -36,6 +37,10 @@ FEWEST_TO_DIVIDE = 3
 def outgrown(job: Job, stored: SplitFile, listed: int, runtimes: Mapping[str, float]) -> bool:
     """Whether calibration could now time more instances, or those that it had to stop."""
     limits, timed = sample_limits(job.problem, job.settings), len(stored["sample"])
+    if _only_climbs(job):
+        return False
+    if not stored["sets"]["intermediate"]:  # a climb needed none
+        return True
     if not set(stored["sets"]["held_out"]).isdisjoint(stored["sets"]["intermediate"]):
         return False
     most, seconds = stored.get("allowed", (timed, job.cpu_seconds["calibrate"]))
@@ -55,7 +60,7 @@ def divide(job: Job, training: list[str], listed: list[str], held: Sequence[str]
     easy_cutoff = affordable_cutoff(problem, job.settings, problem.cutoff)
     allowed, easy_sample = (limits.most, finite_or_none(limits.seconds)), []
     job.cpu_seconds["calibrate"] = 0.0
-    if problem.intermediate:
+    if problem.intermediate and not _only_climbs(job):
         few = limits.share(EASY_SAMPLE_SHARE)._replace(least=EASY_SAMPLE, most=EASY_SAMPLE)
         easy_sample = list(time_sample(job, training, easy_cutoff, few))
 
@@ -73,17 +78,22 @@ def divide(job: Job, training: list[str], listed: list[str], held: Sequence[str]
         held_out += spare[: max(0, wanted - ranked)]
     order = _without(order, held_out)
     limits = _left(job, limits)._replace(most=max(1, limits.most - len(held_out)))
+    if _only_climbs(job):
+        limits = limits._replace(most=min(limits.most, FEWEST_TIMED))
     timed = time_sample(job, order, cutoff, limits)
     runtimes = as_the_defaults(probed, timed)
     slowest = max((runtimes.get(name, math.inf) for name in held_out), default=0.0)
 
     runtimes = {name: runtimes[name] for name in order if name in runtimes}
-    sets = _given_sets(job, order) if problem.intermediate else _split_sets(job, order, runtimes)
+    if problem.intermediate:
+        sets = _given_sets(job, order)
+    else:
+        sets = Split(order, []) if _only_climbs(job) else _split_sets(job, order, runtimes)
     if held_out:
         sets.held_out = held_out
         sets.reasons.append(_held_out_reason(ranked, len(held_out) - ranked))
     elif not problem.test:
-        sets.held_out = sets.intermediate
+        sets.held_out = sets.intermediate or sets.easy
         sets.reasons.append("There are too few instances to hold any out for the test.")
     return {
         "sample": list(timed),
@@ -95,6 +105,10 @@ def divide(job: Job, training: list[str], listed: list[str], held: Sequence[str]
         "allowed": allowed,
         "cpu_seconds": job.cpu_seconds["calibrate"],
     }
+
+
+def _only_climbs(job: Job) -> bool:
+    return job.settings.climbs(job.problem.objective) and not job.settings.names_configurators
 
 
 def _left(job: Job, limits: SampleLimits) -> SampleLimits:

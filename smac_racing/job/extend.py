@@ -26,11 +26,9 @@ class Standing(NamedTuple):
     selection: Selection
 
 
-def spend_the_rest(
-    job: Job, plan: Plan, validation: Validation, now: Standing, *, refined: bool
-) -> Standing:
+def spend_the_rest(job: Job, plan: Plan, validation: Validation, now: Standing) -> Standing:
     """A race's cost is known only afterwards, so the searches' share has to be too small."""
-    if (total := job.settings.total_budget) is None:
+    if (total := job.settings.total_budget) is None or job.settings.total_walltime:
         return now
     share = max(search.spec.share for search in now.searches)
     stopped = {search.spec.name for search in now.searches if search.spec.share < share}
@@ -44,7 +42,7 @@ def spend_the_rest(
             break
         longer = {search.spec.name: search for search in configure(job, specs)}
         searches = [longer.get(search.spec.name, search) for search in now.searches]
-        now = _race_again(job, plan, validation, now, searches, refined)
+        now = _race_again(job, plan, validation, now, searches)
     if (left := unspent(job)) > (TOLERANCE - 1) * total:
         why = "its next runs would take longer" if going else "nothing is left to try"
         job.note(f"The job leaves {left / total:.0%} of its total budget unspent, since {why}.")
@@ -69,19 +67,12 @@ def _race_again(
     validation: Validation,
     now: Standing,
     searches: list[SearchResult],
-    refined: bool,
 ) -> Standing:
     earlier = job.settings.earlier_incumbents
     known = {each.id for each in gather_candidates(job, now.searches, earlier)}
     candidates = gather_candidates(job, searches, earlier)
-    if not (new := [each for each in candidates if each.id not in known]):
+    if all(each.id in known for each in candidates):
         return now._replace(searches=searches)
-    if refined:
-        names = {each.name for each in now.candidates}
-        for each in new:
-            while each.name in names:
-                each.name += "+"
-        candidates = now.candidates + new
     # The standing winner goes first, so that it wins a race which is too short to tell.
     winner = now.selection.winner
     candidates.sort(key=lambda each: winner is None or each.id != winner.id)

@@ -20,7 +20,16 @@ from smac_racing.problem import Features
 from smac_racing.runs import Config, config_key, digest
 from smac_racing.settings import Settings
 from smac_racing.space import Space
-from smac_racing.store.documents import FEATURES, FORMAT, JOB, SOLVER, JobFile, finite_or_none
+from smac_racing.store.documents import (
+    FEATURES,
+    FORMAT,
+    JOB,
+    LEGS,
+    RESULT,
+    SOLVER,
+    JobFile,
+    finite_or_none,
+)
 from smac_racing.store.folder import Store
 
 log = logging.getLogger(__name__)
@@ -70,11 +79,20 @@ def resumed(task: TuningTask, settings: Settings, store: Store, kind: str | None
     if stored:
         _refuse_changes(store, stored, fingerprints(task, seed), kind)
         refuse_changed_solver(store, task.first_contents)
-        if settings.refine is None and not stored.get("may_refine"):  # begun by version 0.1
+        if settings.refine is None and not _may_climb(store, stored, settings):
             settings = replace(settings, refine=False)
     return replace(
         settings, seed=seed, runs=settings.runs or (started["runs"] if started else None)
     )
+
+
+def _may_climb(store: Store, stored: JobFile, settings: Settings) -> bool:
+    """A job from before the climb goes on as it was, unless refinement was part of it."""
+    if stored.get("may_climb") or store.read(LEGS):
+        return True
+    result = store.read(RESULT)
+    refines = result.get("refinement") if result else settings.total_budget
+    return bool(stored.get("may_refine") and refines)
 
 
 def _refuse_changes(
@@ -129,6 +147,7 @@ def record_job(store: Store, task: TuningTask, settings: Settings, kind: str | N
         "seed": seed,
         "runs": settings.runs,
         "may_refine": stored.get("may_refine", False) if stored else True,
+        "may_climb": stored.get("may_climb", False) if stored else True,
         "inputs": stored["inputs"] if stored else fingerprints(task, seed),
         "outputs": stored.get("outputs") if stored else None,
         "origin": dict(task.origin),

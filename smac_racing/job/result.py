@@ -41,7 +41,7 @@ class Result:
     unsettled: list[str] = field(default_factory=list)
     stages: list[StageEntry] = field(default_factory=list, repr=False)
     cpu_seconds: dict[str, float]
-    refinement: dict[str, Any] | None = field(default=None, repr=False)
+    refinement: dict[str, Any] | None = field(default=None, repr=False)  # in results of 0.2
     notes: list[str] = field(default_factory=list)
     measured: dict[str, Any] = field(default_factory=dict)
 

@@ -1,4 +1,4 @@
-"""The protocol of Styles and Hoos: calibrate, configure, select, test; and our refinement."""
+"""The protocol of Styles and Hoos: calibrate, configure, select, test; or with our climb."""
 
 from __future__ import annotations
 
@@ -11,12 +11,20 @@ from smac_racing import registry
 from smac_racing.errors import InputError
 from smac_racing.evaluation.selection import Candidate, Selection
 from smac_racing.execution.workers.cluster import Workers
-from smac_racing.job.budgets import allot, left_to_race, left_to_refine, unspent, with_a_limit
+from smac_racing.job.budgets import (
+    allot,
+    left_to_race,
+    unspent,
+    wall_seconds_to_search,
+    with_a_limit,
+)
 from smac_racing.job.calibrate import (
     calibrate,
+    calibrate_climb,
     calibrate_race,
     whole_training_set,
 )
+from smac_racing.job.climbing.protocol import climb_and_race
 from smac_racing.job.conclude import conclude
 from smac_racing.job.configure import configure, gather_candidates, search_specs
 from smac_racing.job.cost_estimate import calibrated, describe
@@ -24,7 +32,6 @@ from smac_racing.job.extend import Standing, spend_the_rest
 from smac_racing.job.fingerprint import resumed
 from smac_racing.job.interleave import interleave
 from smac_racing.job.plan import Plan
-from smac_racing.job.refine import refine
 from smac_racing.job.result import DEFAULT, NOT_THE_DEFAULT, Result
 from smac_racing.job.select import select
 from smac_racing.job.state import Job, open_job
@@ -34,9 +41,12 @@ from smac_racing.job.verdict import Comparison
 from smac_racing.race.protocols import Validation
 from smac_racing.runs import Config
 from smac_racing.settings import DEFAULT_VALIDATION, SMAC2_VALIDATIONS, Settings
+from smac_racing.store.documents import LEGS
 from smac_racing.store.folder import Store
 
 log = logging.getLogger(__name__)
+
+LEAST_GROWTH = 0.1  # of a total budget, that must be unspent for a job of version 0.2 to go on
 
 
 def run_job(task: TuningTask, settings: Settings, folder: Path, workers: Workers) -> Result:
@@ -46,6 +56,8 @@ def run_job(task: TuningTask, settings: Settings, folder: Path, workers: Workers
         if settings.validation in SMAC2_VALIDATIONS:
             return _single_run(job)
         validation = race_validation(settings)
+        if job.settings.climbs(task.problem.objective):
+            return _climbing_job(job, validation)
         plan = calibrate(job)
         allowance = allot(job, plan)
         _announce(job, plan, calibrated(plan, allowance))
@@ -54,19 +66,12 @@ def run_job(task: TuningTask, settings: Settings, folder: Path, workers: Workers
         searches = interleave(job, plan, specs) if settings.interleave else configure(job, specs)
         candidates = gather_candidates(job, searches, settings.earlier_incumbents)
 
-        refinement = None
-        if allowance.refines:
-            refinement = refine(job, plan, candidates, left_to_refine(job))
-            candidates = refinement.finalists
-
         selection = select(job, plan, validation, candidates, left_to_race(job, allowance))
         standing = Standing(searches, candidates, selection)
-        standing = spend_the_rest(job, plan, validation, standing, refined=allowance.refines)
+        standing = spend_the_rest(job, plan, validation, standing)
         searches, candidates, selection = standing
         test = run_test(job, plan, selection, searches)
-        return conclude(
-            job, plan, validation.name, searches, candidates, selection, test, refinement
-        )
+        return conclude(job, plan, validation.name, searches, candidates, selection, test)
 
 
 def race_job(
@@ -118,6 +123,26 @@ def merged(configs: Mapping[str, Config]) -> list[Candidate]:
     return list(found.values())
 
 
+def _climbing_job(job: Job, validation: Validation) -> Result:
+    if earlier := _refined_to_the_end(job):
+        return earlier
+    plan = calibrate(job) if job.settings.names_configurators else calibrate_climb(job)
+    _announce(job, plan, calibrated(plan) if job.settings.names_configurators else [])
+    plan, searches, candidates, selection = climb_and_race(job, plan, validation)
+    test = run_test(job, plan, selection, searches)
+    return conclude(job, plan, validation.name, searches, candidates, selection, test)
+
+
+def _refined_to_the_end(job: Job) -> Result | None:
+    """The result of version 0.2's refinement, which stands until the job is given more."""
+    result, plan, total = Result.read(job.store), Plan.read(job.store), job.settings.total_budget
+    if not (result and result.refinement and plan) or (job.store.folder / LEGS).exists():
+        return None
+    spent = sum(seconds for phase, seconds in result.cpu_seconds.items() if phase != "test")
+    same_test = job.settings.test_cutoff in (None, plan.test_cutoff)
+    return result if same_test and (total or 0.0) * (1 - LEAST_GROWTH) < spent else None
+
+
 def _single_run(job: Job) -> Result:
     settings, budget = job.settings, job.settings.budget
     job.note(
@@ -128,6 +153,7 @@ def _single_run(job: Job) -> Result:
     _announce(job, plan, [])
     if settings.total_budget is not None:
         budget = replace(budget, cpu_seconds=max(unspent(job), settings.total_budget / 2))
+        budget = replace(budget, wall_seconds=wall_seconds_to_search(settings))
     searches = configure(job, search_specs(job, plan.sets["easy"]._replace(name="all"), 1, budget))
     candidates = gather_candidates(job, searches, earlier=False)
     selection = Selection(candidates[0] if candidates else None, "no race")

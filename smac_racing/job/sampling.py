@@ -19,8 +19,8 @@ FEWEST_TIMED = 4
 ALWAYS_CALIBRATED = 60
 MOST_CALIBRATED = 1000
 ROUND = 20  # at most; fixed, so that the sample does not depend on the number of workers
-# Of a total budget: where it only orders two short races, one race, or also divides a list.
-REFINING_SHARE, ORDERING_SHARE, DIVIDING_SHARE = 0.04, 0.1, 0.15
+# Of a total budget: where a climb follows, where it only orders a race, or also divides a list.
+CLIMBING_SHARE, ORDERING_SHARE, DIVIDING_SHARE = 0.04, 0.1, 0.15
 OVERRUN = 1.5  # times its share, which a sample never passes
 LONGEST_RUN_SHARE = 0.025  # of a total budget, which could not tune on a slower instance
 
@@ -42,8 +42,8 @@ def sample_limits(problem: Problem, settings: Settings) -> SampleLimits:
     if (total := settings.total_budget) is not None:
         least, share = ENOUGH, DIVIDING_SHARE
         if problem.intermediate and problem.test:
-            refines = settings.refines(problem.objective)
-            least, share = FEWEST_TIMED, REFINING_SHARE if refines else ORDERING_SHARE
+            climbs = settings.climbs(problem.objective)
+            least, share = FEWEST_TIMED, CLIMBING_SHARE if climbs else ORDERING_SHARE
         return SampleLimits(least, most, share * total, max(OVERRUN * share, 0.1) * total)
     if problem.intermediate:
         return SampleLimits(most, most, math.inf)

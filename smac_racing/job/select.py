@@ -34,7 +34,7 @@ def select(
 ) -> Selection:
     """The winner's answers are confirmed, and if one is wrong, the others race again."""
     if not candidates:
-        job.note("No configurator run found a sound configuration that beat the default.")
+        job.note("The search found no sound configuration that beat the default.")
         return Selection(None, "no candidate")
     _, names, cutoff = plan.sets[validation.selects_on]
     pairs = job.pairs("select", names, fewest_stages)

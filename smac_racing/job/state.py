@@ -27,6 +27,7 @@ from smac_racing.search import DETERMINISTIC_SEED, SEED_LIMIT
 from smac_racing.settings import Settings
 from smac_racing.store.documents import (
     FEATURES,
+    LEGS,
     REFINEMENTS,
     SOLVER,
     SPLIT,
@@ -111,7 +112,7 @@ class Job:
     cpu_seconds: dict[str, float] = field(default_factory=dict)  # charged, by phase
     search_seconds: dict[str, float] = field(default_factory=dict)  # of that, by configurator run
     race_charges: dict[RunKey, float] = field(default_factory=dict)  # likewise, by run of a race
-    quick_answers: list[Pair] = field(default_factory=list)  # that refinement has learnt from
+    quick_answers: list[Pair] = field(default_factory=list)  # that the climb has learnt from
     wasted_seconds: float = 0.0
     timing_doubt: str | None = None
 
@@ -171,6 +172,10 @@ class Job:
         turns.sort(key=lambda turn: turn[0])
         return [(name, self._seed(purpose, name, lap, listed[name])) for lap, name in turns]
 
+    def run_seed(self, purpose: str, name: str, lap: int) -> int:
+        """The seed of an instance's turn, counted from 0."""
+        return self._seed(purpose, name, lap, self._listed_seeds(purpose, name))
+
     def _listed_seeds(self, purpose: str, name: str) -> Sequence[int]:
         """Without a test list, the listed seeds have chosen the winner or the instances."""
         problem = self.problem
@@ -206,13 +211,14 @@ def open_job(
         if stored := fingerprint.stored_job(store):
             log.info(f"Continuing the job in {folder}; its stored runs are reused.")
         else:
-            store.discard(SOLVER, STARTS, SPLIT, TRAJECTORIES, REFINEMENTS, FEATURES)
+            store.discard(SOLVER, STARTS, SPLIT, LEGS, TRAJECTORIES, REFINEMENTS, FEATURES)
         default_id = config_id(task.problem.space.default)
         context = RunContext(task.target, store, task.problem, default_id=default_id)
         parallel = task.command if workers.parallel else None
         execdir = parallel.solver.execdir if parallel else None
         context.safeguards = Safeguards(store, task.problem.space.default, execdir)
         with open_pool(workers, context, task.lacks()) as pool:
+            settings = settings.on_slots(pool.size()) if settings.total_walltime else settings
             if settings.runs is None and settings.total_budget is None:
                 slots = 0 if kind == "race" else pool.size()
                 settings = replace(settings, runs=settings.usual_runs(slots))

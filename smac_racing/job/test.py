@@ -10,7 +10,7 @@ from dataclasses import asdict, replace
 
 from smac_racing.evaluation.selection import Selection
 from smac_racing.job.calibrate import FEWEST_TEST_RUNS
-from smac_racing.job.configure import SearchResult
+from smac_racing.job.configure import Searched, Stored
 from smac_racing.job.confirm import confirm_in_test
 from smac_racing.job.control_run import confirm_solver
 from smac_racing.job.plan import Plan
@@ -29,7 +29,7 @@ UNEXPECTED, UNEXPECTED_AT_CUTOFF = 10, 3  # a failure within so many of the defa
 
 
 def run_test(
-    job: Job, plan: Plan, selection: Selection, searches: Sequence[SearchResult] = ()
+    job: Job, plan: Plan, selection: Selection, searches: Sequence[Searched[Stored]] = ()
 ) -> Comparison:
     problem, default, winner = job.problem, job.problem.space.default, selection.winner
     configs = {"default": default, "winner": winner.config if winner else default}
@@ -84,7 +84,7 @@ def _on_easier_instances(
 
 
 def _earlier_failures(
-    job: Job, plan: Plan, selection: Selection, searches: Sequence[SearchResult]
+    job: Job, plan: Plan, selection: Selection, searches: Sequence[Searched[Stored]]
 ) -> tuple[int, int]:
     """Of earlier runs that had ample time, how many failed and how many there were.
 

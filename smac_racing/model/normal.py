@@ -20,3 +20,9 @@ def mean_above(bounds: Floats, mean: Floats, spread: Floats) -> Floats:
     """What a normal value is expected to be, given that it exceeds its bound."""
     density, mass = normal_tail(np.clip((bounds - mean) / spread, -30, 30))
     return np.maximum(mean + spread * density / mass, bounds)
+
+
+def variance_above(bounds: Floats, mean: Floats, spread: Floats) -> Floats:
+    """The variance of a normal value, given that it exceeds its bound."""
+    lift = mean_above(bounds, mean, spread) - mean
+    return np.asarray((spread**2 + lift * (bounds - mean - lift)).clip(0, spread**2))

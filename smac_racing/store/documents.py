@@ -29,7 +29,8 @@ class JobFile(TypedDict):
     seed: int
     runs: int | None
     measured_startup_seconds: NotRequired[float]
-    may_refine: NotRequired[bool]
+    may_refine: NotRequired[bool]  # version 0.2 began it
+    may_climb: NotRequired[bool]  # a later one did
     inputs: dict[str, Any]
     outputs: list[str] | None
     origin: dict[str, Any]
@@ -129,10 +130,20 @@ class SearchFile(_Spending):
     cut_seconds: NotRequired[float]
 
 
-class RefinementFile(_Spending):
-    found: dict[str, Config]
-    start_is_sound: bool
+class ClimbFile(SearchFile):
+    wall_seconds: float
+    finalists: NotRequired[dict[str, Config]]  # these are added when it has finished
+    seconds: NotRequired[dict[str, list[float]]]  # by instance: the incumbent's and the default's
     quick_answers: NotRequired[list[Pair]]
+
+
+class LegEntry(TypedDict):
+    terms: str  # a digest of its settings
+    parallel_runs: int
+    earlier_runs: int
+    earlier_wall_seconds: float
+    earlier_seconds: dict[str, float]  # by phase
+    earlier_winner: Config | None
 
 
 JOB = Document[JobFile]("job.json")
@@ -140,6 +151,7 @@ SPLIT = Document[SplitFile]("split.json")
 SOLVER = Document[SolverFile]("solver.json")
 STARTS = Document[list[float]]("starts.json")
 PLAN = Document[PlanFile]("plan.json")
+LEGS = Document[list[LegEntry]]("legs.json")
 STATUS = Document[StatusFile]("status.json")
 # These hold the fields of the class or the command that they are named after.
 RESULT = Document[dict[str, Any]]("result.json")
@@ -156,7 +168,7 @@ RUN_TABLE, CONFIGURATION_TABLE = "runs.csv", "configurations.csv"
 
 WRITTEN_BY_A_JOB = (
     *(RESULT, RUN_TABLE, CONFIGURATION_TABLE, REPORT, IMPORTANCE, SPLIT, PLAN, STATUS, FEATURES),
-    *(SOLVER, STARTS, JOURNALS, TRAJECTORIES, REFINEMENTS),
+    *(SOLVER, STARTS, LEGS, JOURNALS, TRAJECTORIES, REFINEMENTS),
 )
 
 

@@ -1,0 +1,1 @@
+"""The search of a job that names no protocol."""

@@ -1,1 +1,0 @@
-"""Refinement: improves one configuration by experiments that reach the intermediate instances."""
