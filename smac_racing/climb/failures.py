@@ -10,7 +10,7 @@ from smac_racing.arrays import Flags, Floats
 from smac_racing.climb.evidence import Evidence
 from smac_racing.climb.grid import Grid
 
-ENOUGH_EVIDENCE = 2.0  # a log likelihood ratio, beside an allowance for the number of parameters
+ENOUGH_EVIDENCE = 4.0  # a log likelihood ratio, beside an allowance for the number of parameters
 MOST_RUNS = 10_000  # the latest ones; a level that is forgiven and fails again is barred again
 
 
@@ -18,7 +18,7 @@ def barred_levels(grid: Grid, evidence: Evidence) -> Flags:
     """By parameter and level. A number is barred with all beyond it, and the default never is."""
     barred = np.isnan(grid.entries)
     troubled = np.bincount(evidence.instances, evidence.failed)[evidence.instances] > 0
-    runs = np.flatnonzero(troubled)[-MOST_RUNS:]
+    runs = np.flatnonzero(troubled & (evidence.failed | ~evidence.unsolved))[-MOST_RUNS:]
     if not len(runs):
         return barred
     ranges = _ranges(grid)
@@ -26,10 +26,13 @@ def barred_levels(grid: Grid, evidence: Evidence) -> Flags:
         instances, failed = evidence.instances[runs], evidence.failed[runs]
         rates = np.bincount(instances, failed)[instances] / np.bincount(instances)[instances]
         cells = evidence.levels[runs] + barred.shape[1] * grid.columns
-        seen, due = (
-            np.einsum("plk,pk->pl", ranges, _tally(cells, each, barred)) for each in (failed, rates)
+        seen, due, count = (
+            np.einsum("plk,pk->pl", ranges, _tally(cells, each, barred))
+            for each in (failed, rates, np.ones(len(runs)))
         )
         ratios = _log_ratios(seen, due, int(failed.sum()))
+        ratios += _log_ratios(count - seen, count - due, int((~failed).sum()))
+        ratios[seen <= due] = 0.0
         if ratios.max() < ENOUGH_EVIDENCE + math.log(len(barred)):
             break
         column, level = np.unravel_index(ratios.argmax(), ratios.shape)
@@ -52,9 +55,9 @@ def _tally(cells: np.ndarray, weights: np.ndarray, like: Flags) -> Floats:
 
 
 def _log_ratios(seen: Floats, due: Floats, total: int) -> Floats:
-    """A one-sided G-test of failures against those that the instances make likely."""
+    """Half of a G-test, against the counts that the instances' rates of failure make likely."""
     terms = (
         count * np.log(np.maximum(count, 1e-9) / np.maximum(expected, 1e-9))
         for count, expected in ((seen, due), (total - seen, total - due))
     )
-    return np.where(seen > due, sum(terms), 0.0)
+    return np.asarray(sum(terms))

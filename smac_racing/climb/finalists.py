@@ -7,7 +7,7 @@ import numpy as np
 from smac_racing.climb.search import Climb
 from smac_racing.runs import Config
 
-CAUTIONS = {"climb-bold": 0.0, "climb-careful": 1.0}  # in deviations, as for the incumbent
+CAUTIONS = {"climb-bold": 0.1, "climb-careful": 1.0}  # in deviations, as for the incumbent
 SURE = 3.0  # deviations by which the incumbent must seem ahead, for the default to stay out
 
 

@@ -19,9 +19,14 @@ Levels = NDArray[np.int8]
 POINTS = 33  # on an ordered parameter's range
 MOST_CHOICES = 48
 SHAPES = 6  # that an ordered parameter's effect is a sum of
-SMOOTHNESS = 1.3  # 1 is a random walk along the range, and 2 a straight line
+SMOOTHNESS = 1.1  # 1 is a random walk along the range, and 2 a straight line
 JUMP = 0.1  # the variance of a step at the least whole number, which may mean "off" or "auto"
 CROWDED = 0.1  # a start below this share of a linear range gets closer points around it
+
+
+def runs_wanted(space: Space) -> int:
+    """With fewer, a climb may well miss the parameters that matter."""
+    return 100 + 10 * len(space.names)
 
 
 class _Prior(NamedTuple):

@@ -31,31 +31,36 @@ class Ladder:
         margin = np.minimum(WIDEST_CAP, CAP_MARGIN + CAP_DEVIATIONS * model.noise)
         self.caps: Floats = self.typical_seconds * np.exp(margin)
 
-    def odds(self, reach: float) -> Floats:
-        """Each instance's share of the runs, of which none is expected to pass the reach."""
+    def odds(self, reach: float, saturation: float) -> Floats:
+        """Each instance's share of the runs, of which none is expected to pass the reach.
+
+        The further `saturation` is above 1, the less are easy instances preferred.
+        """
         model, usable = self._model, np.flatnonzero(self.charges <= reach)
         charges, odds = self.charges[usable], np.zeros(len(self.charges))
         if len(usable):
             bins = (2 * np.log(charges / charges.min())).astype(np.intp)
             crowd = np.convolve(np.bincount(bins), [0.6, 1, 0.6])[1:][bins] + 2
-            thrift = np.maximum(charges, charges.max() / WINDOW) ** (TILT - 1)
-            telling = model.noise[usable] ** NOISE_POWER * model.response[usable] ** RESPONSE_POWER
+            thrift = np.maximum(charges, charges.max() / WINDOW) ** ((TILT - 1) / saturation)
+            telling = (
+                model.noise[usable] ** NOISE_POWER
+                * model.response[usable].clip(0.5) ** RESPONSE_POWER
+            )
             gained = (np.exp(model.hardness[usable]) / charges) ** GAIN_POWER
             odds[usable] = thrift / crowd * telling * gained
         return odds / (odds.sum() or 1)
 
-    def untried(self, tried_at: Floats, lists: Integers, reach: float) -> Integers:
-        """The unsolved instances that are due for a probe, the most promising first.
+    def untried(self, tried_at: Floats, listed: Flags, reach: float) -> tuple[Integers, float]:
+        """A list's instances that are due for a probe, and what one is expected to cost.
 
-        `tried_at` is the reach of each one's last probe. List 1 is said to be harder than list 0.
+        `tried_at` is the reach of each one's last probe.
         """
-        due = np.flatnonzero(~self.known & (RETRY_GROWTH * tried_at <= reach))
-        seen, fine = (np.bincount(lists, each, 2) for each in (tried_at > 0, self.charges <= reach))
-        chance = (np.minimum(fine, seen) + np.array([0.3, 0.1])) / (seen + 1)
-        easy = self.charges[self.known & (lists == 0)]
-        chance[1] += len(easy) > 0 and reach > 2 * easy.max()
-        odds = chance[lists[due]] * np.where(tried_at[due], 0.5 * (1 - tried_at[due] / reach), 1)
-        return due[np.argsort(-odds, kind="stable")]
+        due = np.flatnonzero(listed & ~self.known & (RETRY_GROWTH * tried_at <= reach))
+        solved, tried = self.charges[listed & self.known], listed & ~self.known & (tried_at > 0)
+        seconds = (solved.clip(0, reach).sum() + reach * (tried.sum() + 0.5)) / (
+            len(solved) + tried.sum() + 1
+        )
+        return due[np.argsort(tried_at[due], kind="stable")], float(seconds)
 
 
 def spread_over(odds: Floats, count: int, rng: np.random.Generator) -> Integers:

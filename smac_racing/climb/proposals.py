@@ -11,7 +11,8 @@ from smac_racing.climb.grid import Grid, Levels
 from smac_racing.climb.regression import Regression
 from smac_racing.space.expression import names_in
 
-LEAST_GAIN = 0.005  # in log seconds, for which a value is changed
+LEAST_GAIN = 0.03  # in log seconds: what a change must gain for each deviation of caution
+CHANCE_CHANGE = 0.3  # the share of the variants that also get one change at random
 
 
 class Proposals:
@@ -20,7 +21,7 @@ class Proposals:
     def __init__(self, grid: Grid, model: Regression, barred: Flags) -> None:
         self._grid, self._model, self._barred = grid, model, barred
         self._risk = model.risk()
-        self._mean, self._deviation = model.typical.mean() + self._risk, model.typical.deviation()
+        self._mean, self._deviation = model.typical.mean() + self._risk, model.deviation()
         space = grid.space
         names = {name for each in space.conditions.values() for name in names_in(each)}
         parents = sorted(space.columns[name][0] for name in names)
@@ -66,6 +67,11 @@ class Proposals:
         ranks = np.argsort(-np.where(inactive, -math.inf, gains), 1, kind="stable").argsort(1)
         most = np.floor(changes + rng.random((count, 1)))
         changed = ((ranks < most) | inactive) & (gains > 0) | (ranks == 0) & np.isfinite(gains)
+        # A value that was given up may have become good since other values changed.
+        rows = np.flatnonzero(rng.random(count) < CHANCE_CHANGE)
+        columns = rng.integers(len(centre), size=len(rows))
+        choices[rows, columns] = levels = rng.integers(grid.counts[columns])
+        changed[rows, columns] = ~self._barred[columns, levels]
         return self._legal(centre, choices, changed, rng)
 
     def random(self, centre: Levels, count: int, rng: np.random.Generator) -> Levels:
@@ -79,7 +85,7 @@ class Proposals:
 
     def _scores(self, caution: float) -> Floats:
         scores = self._mean + caution * self._deviation
-        scores[:, 1:] += LEAST_GAIN
+        scores[:, 1:] += LEAST_GAIN * caution
         return np.where(self._barred, math.inf, scores)
 
     def _through_children(self, centre: Levels, worth: Floats) -> Floats:

@@ -7,9 +7,11 @@ second set of effects is on the tail: how often a run takes far longer than expe
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from smac_racing.arrays import Floats, Integers
+from smac_racing.arrays import Flags, Floats, Integers
 from smac_racing.climb.effects import Design, Effects
 from smac_racing.climb.evidence import Evidence
 from smac_racing.climb.grid import Grid, Levels
@@ -17,12 +19,16 @@ from smac_racing.climb.interactions import Interactions
 from smac_racing.model.normal import mean_above, variance_above
 
 FIRST_NOISE, NOISE_WEIGHT, NOISE_RANGE = 0.5, 6, (0.03, 2.0)
+MODEL_ERROR = 0.1  # counts as noise, so that exact runtimes do not make the model sure of itself
 BAND = 0.7  # in log seconds: instances so near in hardness are taken to be alike in noise
 RESPONSE_DEVIATION, RESPONSE_RANGE = 0.4, (0.1, 8.0)
-FAR = 0.25  # the share of a run's predicted slowdown that the model may have wrong
+FAR = 0.15  # the share of a run's predicted slowdown that the model may have wrong
 AIMED_QUANTILE, BEYOND = 0.9, 0.5  # choices are for this hardness, and so many log seconds more
 TAIL_SIZE, TAIL_START, TAIL_WEIGHT = 0.15, 0.4, 2.0
-CAPPED_TAIL, FAILED_TAIL = 0.3, 2.0  # what such runs add to their length in the tail
+CAPPED_TAIL, FAILED_TAIL = 0.6, 1.0  # what such runs add to their length in the tail
+DETREND, LEAST_RISK, TAIL_DOUBT = 1.0, -9.0, 1.0
+UNSEEN = 3.0  # the furthest that a hardness may be from the instance's runs
+STRETCH_RANGE = 0.7, 3.0
 SPREAD_HARDNESS = 1.0  # an instance counts as harder by so many deviations of its log times
 
 
@@ -35,6 +41,7 @@ class Regression:
         self._interactions = Interactions(len(grid.columns))
         self.hardness = np.full(instances, np.nan)
         self.noise = np.full(instances, FIRST_NOISE)
+        self.usual_noise = FIRST_NOISE
         self.response = np.ones(instances)
         self._base = np.full(instances, np.nan)  # the start's log seconds
         self._middle = 0.0  # the hardness from which growth is measured
@@ -46,16 +53,25 @@ class Regression:
 
     def risk(self) -> Floats:
         """What each level's tail adds to its effect."""
-        return TAIL_WEIGHT * self.tail.mean()
+        return (TAIL_WEIGHT * self.tail.mean()).clip(LEAST_RISK)
 
-    def step(self, evidence: Evidence, centre: Levels) -> None:
-        """Move towards the best fit. Runs near `centre` count most."""
+    def deviation(self) -> Floats:
+        """Of each level's effect with its risk."""
+        return np.hypot(self.typical.deviation(), TAIL_DOUBT * TAIL_WEIGHT * self.tail.deviation())
+
+    def step(self, evidence: Evidence, centre: Levels, barred: Flags) -> None:
+        """Move towards the best fit. Runs near `centre` count most.
+
+        A failure that a `barred` level explains says nothing about the other levels.
+        """
         count = len(self.hardness)
         known = np.bincount(evidence.instances, ~evidence.unsolved, count) > 0
         self.hardness[~known] = self._base[~known] = np.nan
         if not known.any():
             return
-        order = np.flatnonzero(known[evidence.instances])
+        usable, failed = known[evidence.instances], np.flatnonzero(evidence.unsolved)
+        usable[failed] &= ~barred[self._grid.columns, evidence.levels[failed]].any(axis=1)
+        order = np.flatnonzero(usable)
         order = order[np.argsort(evidence.blocks[order], kind="stable")]
         self._imputed = np.pad(self._imputed, (0, len(evidence) - len(self._imputed)))
         fit = _Runs(evidence, order, count)
@@ -70,7 +86,8 @@ class Regression:
         slowdown = effect - (self.log_seconds(centre) - self._base)[where]
         inflation = 1 + (FAR * np.nan_to_num(slowdown).clip(0) / self.noise[where]) ** 2
         # A noisy instance is not weighed down: most of a mean runtime comes from such ones.
-        usual_variance = np.exp(2 * np.log(self.noise[where]).mean())
+        self.usual_noise = math.exp(np.log(self.noise[where]).mean())
+        usual_variance = self.usual_noise**2 + MODEL_ERROR**2
         design = Design(fit.levels, fit.starts, fit.blocks, 1 / (usual_variance * inflation))
         tables, responses = self.typical.tables[..., 0], self.response[where]
         joint = self._interactions.choose(design, tables, centre, responses)
@@ -85,7 +102,12 @@ class Regression:
         effect = self._learn_responses(fit, design, (totals * profiles[where]).sum(1), residuals)
         self._base = fit.mean(filled - effect - joint, design.weights)
         spread = self._deviations(fit, design.centred(filled) ** 2 + hidden, fit.freedoms)
-        self.hardness = fit.mean(filled - totals[:, 0], design.weights) + SPREAD_HARDNESS * spread
+        # The start's time, solved for directly: the runs' growth depends on it in turn.
+        above = fit.mean(filled - totals[:, 0], design.weights) - self._middle
+        stretch = (1 + fit.mean(totals[:, 1], design.weights)).clip(*STRETCH_RANGE)
+        seen = fit.mean(fit.logs, design.weights)
+        hardness = self._middle + (above + SPREAD_HARDNESS * spread) / stretch
+        self.hardness = hardness.clip(seen - UNSEEN, seen + UNSEEN)
         left = max(0.3, 1 - freedom / max(1, fit.freedoms.sum()))
         squares = (residuals**2 + hidden) / inflation
         self.noise = self._deviations(fit, squares, left * fit.freedoms)
@@ -96,7 +118,7 @@ class Regression:
         profiles = np.column_stack([np.ones(len(above)), above])
         return self.response[:, None] * profiles if responsive else profiles
 
-    def _place(self, fit: _Runs, known: np.ndarray) -> None:
+    def _place(self, fit: _Runs, known: Flags) -> None:
         """Give new instances a first hardness, and measure growth from the runs' middle."""
         if (new := known & np.isnan(self.hardness)).any():
             plain = fit.logs - self.typical.totals(fit.levels)[:, 0]
@@ -117,6 +139,12 @@ class Regression:
         response = (products / (fit.total(design.weights * varied**2) + doubt)).clip(
             *RESPONSE_RANGE
         )
+        # A trend with hardness is left to each effect's own growth, since some fade and some turn.
+        above = np.nan_to_num(self.hardness - self._middle)
+        known, logs = fit.counts > 0, np.log(response)
+        apart = (above - above[known].mean())[known]
+        trend = apart @ logs[known] / (apart @ apart + 1e-9)
+        response = (response * np.exp(-min(trend, DETREND * trend) * above)).clip(*RESPONSE_RANGE)
         self.response = response / response[fit.instances].mean()
         return np.asarray(plain * self.response[fit.instances])
 

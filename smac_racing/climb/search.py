@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from smac_racing.arrays import Floats, Integers
-from smac_racing.climb.evidence import Evidence, Run
+from smac_racing.climb.diagnosis import Diagnosis
+from smac_racing.climb.evidence import Evidence, Role, Run, rounded
 from smac_racing.climb.failures import barred_levels
-from smac_racing.climb.grid import Grid, Levels
+from smac_racing.climb.grid import Grid, Levels, runs_wanted
 from smac_racing.climb.ladder import Ladder, spread_over
 from smac_racing.climb.proposals import Proposals
 from smac_racing.climb.regression import Regression
@@ -19,19 +20,23 @@ from smac_racing.objective import Cost
 from smac_racing.runs import Config
 from smac_racing.space import Space
 
-CAUTION = 0.4  # deviations by which a change must seem to help
+CAUTION = 0.5  # deviations by which a change must seem to help
 # The reach is the longest that a run may be expected to take: this share of what has been spent,
 # with a head start that is a share of the budget.
 REACH_SHARE, HEAD_START = 1 / 80, 0.2
 FEWEST_INSTANCES = 4  # that are always within reach
 PROBE_SHARE, PROBE_CAP, PROBE_VARIANTS = 0.08, 1.5, 0.5
-ROUND_SHARE, ROUND_GROWTH = 0.06, 0.2  # the most that a round adds to the seconds and the runs
+PROBED_RUNS = 0.1  # the most of all runs that are probes
+HARDER = 2  # times the hardest easy instance, which the reach must be for the intermediate list
+SATURATING_NOISE, MOST_SATURATION = 0.1, 3.0
+ROUND_SHARE, ROUND_GROWTH = 0.04, 0.2  # the most that a round adds to the seconds and the runs
 FEWEST_RUNS, MOST_RUNS = 8, 1000  # in a round
+WILD_RUNS = 200  # drawn at random, once variants are all repeats
 BLOCK_RUNS = 24
 REFIT_SHARE = 0.02  # of the runs, that must be new for the model to take a step
 ADOPTING_STEPS, LAST_STEPS = 15, 2
 FIRST_CHANGES, WANTED_CAPPED = 3.0, 0.4  # variants grow bolder until this share is capped
-DEFAULT_SHARE = 0.02  # of the runs
+DEFAULT_SHARE = 0.01  # of the runs
 MOST_IDLE_ROUNDS = 12  # in which nothing new is found to run, each with twice the reach
 
 Refuted = Sequence[tuple[Levels, int]]
@@ -55,14 +60,15 @@ class Climb:
         self.grid = Grid(self.space, self.start, self._rng)
         self.evidence = Evidence(len(self.space.names), count)
         self.model = Regression(self.grid, count)
-        self.incumbent = self.grid.start
+        self._diagnosis = Diagnosis(self.grid, self.cutoffs, self._rng)
+        self.incumbent, self._hardest_seconds = self.grid.start, math.inf
         self.spent_seconds, self._unfitted = 0.0, 0
-        self._changes, self._probe_seconds = FIRST_CHANGES, 0.0
+        self._changes, self._probe_seconds, self._probes_made = FIRST_CHANGES, np.zeros(2), 0
         self._tried_at = np.zeros(count)  # the reach of each instance's last probe
         self._laps = [0] * count
         self._open: dict[int, int] = {}  # the seed of each instance's latest block
         self._blocks: dict[tuple[int, int], set[bytes]] = {}
-        self._look()
+        self._learn()
 
     def adopt(self, runs: Sequence[Run], costs: Sequence[Cost], wrong: Refuted = ()) -> None:
         """Learn from runs that were made for another purpose, or by an earlier climb."""
@@ -72,7 +78,7 @@ class Climb:
         for _ in range(min(ADOPTING_STEPS, len(runs) // FEWEST_RUNS)):
             self._learn()
         self._tried_at = np.where(self.ladder.known, 0.0, self.evidence.longest / PROBE_CAP)
-        self._probe_seconds = PROBE_SHARE * self.spent_seconds / 2
+        self._probe_seconds[:] = PROBE_SHARE * self.spent_seconds / 2
 
     def tell(self, runs: Sequence[Run], costs: Sequence[Cost], wrong: Refuted = ()) -> None:
         self.evidence.add(runs, costs)
@@ -82,9 +88,10 @@ class Climb:
         capped = []
         for run, cost in zip(runs, costs, strict=True):
             self.spent_seconds += cost.charge
-            if run.probe:
-                self._probe_seconds += cost.charge - run.expected_seconds
-            elif run.expected_seconds:
+            self._diagnosis.hear(run, cost, self.spent_seconds, self._hardest_seconds)
+            if run.role is Role.PROBE:
+                self._probe_seconds[self.lists[run.instance]] += cost.charge - run.expected_seconds
+            elif run.role is Role.VARIANT:
                 capped.append(not cost.solved)
         if capped:
             step = min(len(capped), 30) / 15 * (WANTED_CAPPED - float(np.mean(capped)))
@@ -106,66 +113,91 @@ class Climb:
 
     def ask(self, budget_seconds: float, longest_cap: float, fewest: int = 1) -> list[Run]:
         """The next round. It is empty if nothing new is left to run before more is told."""
-        reach = (self.spent_seconds + HEAD_START * budget_seconds) * REACH_SHARE
+        reach = (self.spent_seconds + HEAD_START * budget_seconds) * REACH_SHARE * self._saturation
         reach, charges = min(reach, longest_cap / 3), self.ladder.charges[self.ladder.known]
         if len(charges):
             reach = max(reach, np.sort(charges)[:FEWEST_INSTANCES].max())
         else:
             reach = max(reach, self.spent_seconds / (4 * fewest))
         longest_cap = max(longest_cap, 3 * reach)
-        for idle in range(MOST_IDLE_ROUNDS):
-            runs = self._probes(reach, fewest) + self._trials(reach, longest_cap, fewest, idle > 1)
+        for idle in range(MOST_IDLE_ROUNDS if self.grid.ranks.any() else 0):
+            runs = self._diagnosis.take() + self._probes(reach, fewest, idle > 0)
+            runs += self._trials(reach, longest_cap, fewest, idle > 1)
             if runs:
                 return runs
             reach, longest_cap = 2 * reach, 2 * longest_cap
         return []
 
+    @property
+    def _saturation(self) -> float:
+        """Above 1 once there are more runs than the noise calls for. Then only harder ones help."""
+        noise = max(1.0, self.model.usual_noise / SATURATING_NOISE)
+        saturation = len(self.evidence) / (runs_wanted(self.space) * noise**2)
+        return min(max(1.0, saturation), MOST_SATURATION)
+
     def _learn(self) -> None:
         self._unfitted = 0
-        self.model.step(self.evidence, self.incumbent)
-        self._look()
-
-    def _look(self) -> None:
-        self.proposals = Proposals(self.grid, self.model, barred_levels(self.grid, self.evidence))
+        barred = barred_levels(self.grid, self.evidence)
+        self.model.step(self.evidence, self.incumbent, barred)
+        self.proposals = Proposals(self.grid, self.model, barred)
         self.incumbent = self.proposals.best(CAUTION, self.incumbent)
         self.ladder = Ladder(self.model, self.evidence, self.incumbent, self.startup_seconds)
 
-    def _probes(self, reach: float, fewest: int) -> list[Run]:
+    def _probes(self, reach: float, fewest: int, idle: bool) -> list[Run]:
         """Runs on instances that no run has solved yet."""
         known, rng = int(self.ladder.known.sum()), self._rng
-        room = PROBE_SHARE * self.spent_seconds - self._probe_seconds
-        count = math.ceil(min(2 * room / reach, max(FEWEST_RUNS, len(self.evidence) / 10)))
-        if known < FEWEST_INSTANCES:
-            count = max(count, 2 if known else max(2, fewest))
-        if count < 1:
+        forced = (2 if known else max(2, fewest)) * (known < FEWEST_INSTANCES or idle)
+        chosen, seconds = self._due_for_probes(reach, forced, idle or not known)
+        if not (count := len(chosen) or (0 if known else fewest)):
             return []
-        chosen = self.ladder.untried(self._tried_at, self.lists, reach)[:count]
         # Other values may solve an instance that the incumbent cannot.
         rows = self.proposals.variants(self.incumbent, count, self._changes, rng)
         if not known and len(self.evidence):
-            chosen = np.append(chosen, rng.integers(len(self.lists), size=count - len(chosen)))
+            chosen = chosen or rng.integers(len(self.lists), size=count).tolist()
             rows = self.proposals.random(self.incumbent, count, rng)
         variant = (rng.random(len(chosen)) < PROBE_VARIANTS) & (len(self.evidence) > 0)
         runs = []
-        for instance, row, varied in zip(chosen.tolist(), rows, variant, strict=False):
-            cap = min(_rounded(PROBE_CAP * reach), self.cutoffs.item(instance))
+        for instance, row, varied in zip(chosen, rows, variant, strict=False):
+            cap = min(rounded(PROBE_CAP * reach), self.cutoffs.item(instance))
             row = row if varied or self._tried_at[instance] >= cap else self.incumbent
             self._tried_at[instance] = reach
-            expected = min(cap, reach) / 2 + self.startup_seconds
+            expected = min(cap, seconds[self.lists[instance]]) + self.startup_seconds
             runs += [
-                Run(row, instance, seed, cap, True, expected) for seed in self._seeds(row, instance)
+                Run(row, instance, seed, cap, Role.PROBE, expected)
+                for seed in self._seeds(row, instance)
             ]
-        self._probe_seconds += sum(run.expected_seconds for run in runs)
+        for run in runs:
+            self._probe_seconds[self.lists[run.instance]] += run.expected_seconds
+        self._probes_made += len(runs)
         return runs
+
+    def _due_for_probes(
+        self, reach: float, fewest: int, again: bool
+    ) -> tuple[list[int], list[float]]:
+        """The instances, and the seconds that a probe is expected to take on each list."""
+        ladder, lists = self.ladder, (self.lists == 0, self.lists == 1)
+        (easy, first), (hard, second) = (ladder.untried(self._tried_at, on, reach) for on in lists)
+        new = [
+            each for each in (*easy.tolist(), *hard.tolist()) if again or not self._tried_at[each]
+        ]
+        if fewest and new:
+            return new[:fewest], [first, second]
+        easy_seconds = ladder.charges[ladder.known & lists[0]].max(initial=0)
+        hard = hard[: 0 if len(easy) and reach < HARDER * easy_seconds else None]
+        allowance = PROBE_SHARE * self.spent_seconds / (1.5 if lists[1].any() else 1)
+        most = max(0, int(FEWEST_RUNS + PROBED_RUNS * len(self.evidence)) - self._probes_made)
+        counts = np.ceil((allowance - self._probe_seconds) / [first, second]).clip(0, most)
+        return [*easy[: int(counts[0])].tolist(), *hard[: int(counts[1])].tolist()], [first, second]
 
     def _trials(self, reach: float, longest_cap: float, fewest: int, wild: bool) -> list[Run]:
         """Variants of the incumbent. It opens each block itself, and the default runs at times."""
         ladder, rng = self.ladder, self._rng
-        if not (odds := ladder.odds(reach)).any():
+        if not (odds := ladder.odds(reach, self._saturation)).any():
             return []
+        self._hardest_seconds = float(ladder.charges[odds > 0].max())
         count = ROUND_SHARE * self.spent_seconds / np.nansum(odds * ladder.charges)
         count = max(FEWEST_RUNS, fewest, min(count, ROUND_GROWTH * len(self.evidence), MOST_RUNS))
-        instances = spread_over(odds, int(count), rng).tolist()
+        instances = spread_over(odds, WILD_RUNS if wild else int(count), rng).tolist()
         if wild:
             rows = self.proposals.random(self.incumbent, len(instances), rng)
         else:
@@ -173,14 +205,14 @@ class Climb:
         rows[rng.random(len(rows)) < DEFAULT_SHARE] = self.grid.default
         runs = []
         for instance, variant in zip(instances, rows, strict=True):
-            cap = _rounded(min(ladder.caps.item(instance), longest_cap))
+            cap = rounded(min(ladder.caps.item(instance), longest_cap))
             cap, expected = min(cap, self.cutoffs.item(instance)), ladder.charges.item(instance)
-            seeds = self._seeds(variant, instance)
-            both = [(variant, seed) for seed in seeds]
-            if seeds and len(block := self._blocks[instance, seeds[0]]) == 1:
-                both += [(self.incumbent, seeds[0])] * (self.incumbent.tobytes() not in block)
-                block.add(self.incumbent.tobytes())
-            runs += [Run(row, instance, seed, cap, False, expected) for row, seed in both]
+            for seed in self._seeds(variant, instance):
+                runs.append(Run(variant, instance, seed, cap, Role.VARIANT, expected))
+                block, key = self._blocks[instance, seed], self.incumbent.tobytes()
+                if len(block) == 1 and key not in block:
+                    block.add(key)
+                    runs.append(Run(self.incumbent, instance, seed, cap, Role.REFERENCE, expected))
         return runs
 
     def _seeds(self, levels: Levels, instance: int) -> list[int]:
@@ -202,8 +234,3 @@ class Climb:
             if self.seed_of(instance, self._laps[instance]) == seed:
                 break
         return seed
-
-
-def _rounded(seconds: float) -> float:
-    """Few digits, so that a replay on other hardware asks for the same caps."""
-    return float(f"{seconds:.2g}")

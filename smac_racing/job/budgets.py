@@ -11,13 +11,11 @@ from smac_racing.job.plan import Plan
 from smac_racing.job.split import EASY_RUNS_A_BUDGET
 from smac_racing.job.state import Job
 from smac_racing.settings import SEARCHING_SHARE, Budget, Settings
-from smac_racing.space import Space
 
 UNSTATED = Budget(runs=1000)
 # Shares of a total budget. A job that climbs gives the climb what the others leave.
 VALIDATION_SHARE, LEAST_VALIDATION_SHARE, CLIMB_RACE_SHARE = 0.2, 0.04, 0.05
 LEAST_CONFIGURE_SHARE = 0.25  # however dear calibration was
-FEWEST_RUNS, RUNS_A_PARAMETER = 100, 10  # that a climb wants
 MOST_RUNS = 25
 CONFIRMING_SHARE = 0.04  # kept for the winner's answers, if the solver gives any
 TOLERANCE = 1.05  # times a total budget, which the job never passes
@@ -73,11 +71,6 @@ def shared_budget(settings: Settings, slots: int) -> Budget:
 
 def wall_seconds_to_search(settings: Settings) -> float:
     return (SEARCHING_SHARE - CLIMB_RACE_SHARE) * (settings.total_walltime or math.inf)
-
-
-def runs_wanted(space: Space) -> int:
-    """With fewer, a climb may well miss the parameters that matter."""
-    return FEWEST_RUNS + RUNS_A_PARAMETER * len(space.names)
 
 
 def _easy_run_seconds(job: Job, plan: Plan) -> float:

@@ -7,6 +7,7 @@ import statistics
 from dataclasses import dataclass
 
 from smac_racing import registry
+from smac_racing.climb.grid import runs_wanted
 from smac_racing.formatting import duration
 from smac_racing.job import calibrate
 from smac_racing.job.budgets import (
@@ -14,7 +15,6 @@ from smac_racing.job.budgets import (
     TOLERANCE,
     Allowance,
     run_range,
-    runs_wanted,
     shared_budget,
     with_a_limit,
 )

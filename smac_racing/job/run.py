@@ -24,7 +24,6 @@ from smac_racing.job.calibrate import (
     calibrate_race,
     whole_training_set,
 )
-from smac_racing.job.climbing.protocol import climb_and_race
 from smac_racing.job.conclude import conclude
 from smac_racing.job.configure import configure, gather_candidates, search_specs
 from smac_racing.job.cost_estimate import calibrated, describe
@@ -124,6 +123,8 @@ def merged(configs: Mapping[str, Config]) -> list[Candidate]:
 
 
 def _climbing_job(job: Job, validation: Validation) -> Result:
+    from smac_racing.job.climbing.protocol import climb_and_race  # Numba is slow to load
+
     if earlier := _refined_to_the_end(job):
         return earlier
     plan = calibrate(job) if job.settings.names_configurators else calibrate_climb(job)

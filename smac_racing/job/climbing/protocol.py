@@ -6,13 +6,13 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
+from smac_racing.climb.grid import runs_wanted
 from smac_racing.evaluation.selection import Candidate, Selection
 from smac_racing.job.budgets import (
     CLIMB_RACE_SHARE,
     TOLERANCE,
     allot,
     beyond_total,
-    runs_wanted,
     unspent,
 )
 from smac_racing.job.climbing.legs import Leg, charge_earlier, current_leg

@@ -21,7 +21,7 @@ from smac_racing.objective import UNTIMED_RUN_SECONDS, Cost
 from smac_racing.runs import RunRequest
 from smac_racing.settings import Budget
 
-LONGEST_LAG = 0.12  # of the budget, which limits the caps
+LONGEST_LAG, LONGEST_CAP = 0.2, 0.07  # of the budget
 OVERDRAFT = 0.03  # of the budget, should every run under way take its whole cap
 
 
@@ -64,7 +64,7 @@ class Rounds:
         while self.progress < 1:
             if not self._waiting:
                 total = self._earlier_seconds + self._seconds()
-                longest = LONGEST_LAG * total / self.parallel_runs
+                longest = total * min(LONGEST_CAP, LONGEST_LAG / max(1, self.parallel_runs - 1))
                 self._waiting += self.climb.ask(total, longest, self.parallel_runs)
                 self.exhausted = not self._waiting
             if self._start_what_fits():
