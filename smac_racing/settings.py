@@ -103,9 +103,9 @@ class Settings:
 
     def on_slots(self, slots: int) -> Settings:
         """With the total budget that the wall time allows, if that is less."""
-        seconds = SEARCHING_SHARE * slots * (self.total_walltime or math.inf)
-        seconds = min(seconds, self.total_budget or math.inf)
-        return replace(self, total_budget=seconds if seconds < math.inf else None)
+        total = SEARCHING_SHARE * slots * (self.total_walltime or math.inf)
+        total = min(total, self.total_budget or math.inf)
+        return replace(self, total_budget=total if total < math.inf else None)
 
     def usual_runs(self, slots: int) -> int:
         """The number of configurator runs where none is stated."""
@@ -132,6 +132,10 @@ def check_setting(name: str, value: object) -> None:
             SETTING_KEYS[name][1].read(str(value))
         except v.WantedError as wanted:
             raise InputError(f"{name} must be {wanted}, not {value}") from None
+
+
+seconds = v.seconds
+"""Reads a time such as 300 or 8h, for a plugin's flags."""
 
 
 def in_seconds(name: str, value: Any) -> Any:

@@ -12,7 +12,13 @@ from smac_racing.report.page import write_report
 
 def toy_job(folder, target=None, *, instances=EASY, **options):
     usual = {"intermediate": INTERMEDIATE, "test": HARD, "cutoff": 2, "budget_runs": 150}
-    usual |= {"configurator": "roar", "runs": 2, "seed": 0, "space": space()}
+    usual |= {
+        "configurator": "roar",
+        "runs": 2,
+        "seed": 0,
+        "validation": "te-cri",
+        "space": space(),
+    }
     return tune(target or Toy(), instances=instances, output_dir=folder, **usual | options)
 
 

@@ -18,7 +18,7 @@ from smac_racing.api import Result, job_folder, race_job, workers_of
 from smac_racing.errors import InputError
 from smac_racing.objective import Objective
 from smac_racing.runs import Config
-from smac_racing.settings import DEFAULT_VALIDATION, Settings
+from smac_racing.settings import DEFAULT_VALIDATION, Settings, seconds
 from smac_racing.space import Space
 from smac_racing.store import Store
 from smac_racing_smac3.facade import RacingFacade
@@ -97,9 +97,9 @@ def add_validation_options(parser: argparse.ArgumentParser) -> None:
     add("--validation", type=str.lower, choices=protocols, help="the protocol of the race")
     add("--intermediate-instance-file", metavar="FILE", help="instances to race on, one a line")
     add("--test-instance-file", metavar="FILE", help="instances for the verdict, one a line")
-    add("--validation-cutoff-time", type=float, metavar="SECONDS", help="of a run in the race")
-    add("--test-cutoff-time", type=float, metavar="SECONDS", help="of a run for the verdict")
-    add("--validation-budget", type=float, metavar="SECONDS", help="CPU of the whole race")
+    add("--validation-cutoff-time", type=seconds, metavar="SECONDS", help="of a run in the race")
+    add("--test-cutoff-time", type=seconds, metavar="SECONDS", help="of a run for the verdict")
+    add("--validation-budget", type=seconds, metavar="SECONDS", help="CPU of the whole race")
     add("--validation-alpha", type=float, metavar="ALPHA", help="the level of the race's test")
     add("--validation-workers", type=int, metavar="N", help="runs at a time")
     add("--validation-output-dir", metavar="DIR", help="keep the race here, with its report")

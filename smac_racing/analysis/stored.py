@@ -93,6 +93,9 @@ class StoredJob:
 
     @cached_property
     def trained_set(self) -> InstanceSet | None:
+        if self.plan and any(search["configurator"] == "climb" for search in self.searches):
+            names = list(dict.fromkeys(self.plan.easy + self.plan.intermediate))
+            return InstanceSet("training", names, self.plan.validation_cutoff)
         scopes = {search["scope"] for search in self.searches}
         first = next((record for record in self.records if record.scope in scopes), None)
         return self._set_with(first.instance) if first else None

@@ -240,7 +240,8 @@ def check_runs(available: int) -> None:
     if available < 2:
         raise InputError(
             f"too few runs: a study resamples independent configurator runs, and has {available}",
-            remedy=f"Give at least 2, and better {ENOUGH_RUNS} or more; a job's --runs sets that",
+            remedy=f"Give at least 2, and better {ENOUGH_RUNS} or more. A job makes them under a "
+            "protocol, as with --validation te-cri --runs 10",
         )
 
 

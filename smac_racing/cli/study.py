@@ -34,6 +34,7 @@ from smac_racing.race.protocols import Validation
 from smac_racing.report.study import study_json, study_text, write_study
 from smac_racing.store.documents import JOB
 from smac_racing.store.folder import Store
+from smac_racing.values import seconds_or_zero
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +73,13 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         help="[[easy] intermediate] test, or one to split",
     )
     add("--default", metavar="ROW", help="the default's row in the tables")
-    add("--run-seconds", type=float, default=0.0, metavar="S", help="the CPU of a run behind a row")
+    add(
+        "--run-seconds",
+        type=seconds_or_zero,
+        default=0.0,
+        metavar="S",
+        help="the CPU of a run behind a row",
+    )
     add("--best-of", type=int, default=1, metavar="N", help="make each N rows one random search")
     add("--protocols", nargs="+", metavar="NAME", help="default: all that are installed")
     add("--run-counts", nargs="+", type=int, default=(), metavar="N", help="default: 1, 2, 4, ...")

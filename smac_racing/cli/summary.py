@@ -25,8 +25,6 @@ def summary(result: Result, folder: Path | None = None) -> str:
     if result.advice:
         place = shlex.quote(str(folder)) if folder else FOLDER
         lines.append(f"Next: {result.advice.replace(FOLDER, place)}")
-    if refinement := result.refinement:
-        lines.append(f"Refinement: {refinement['runs']} runs, starting from {refinement['start']}")
     if result.stages:
         lines.append(
             f"Race: {result.validation}, {len(result.candidates)} candidates, "

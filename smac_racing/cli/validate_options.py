@@ -12,7 +12,7 @@ from smac_racing.aclib.keys import folded
 from smac_racing.cli import revisit
 from smac_racing.cli.scenario_options import command_parser, normalise_flags
 from smac_racing.errors import InputError
-from smac_racing.values import truth
+from smac_racing.values import seconds_or_zero, truth
 
 log = logging.getLogger(__name__)
 
@@ -86,8 +86,14 @@ def _add_configurations(parser: argparse.ArgumentParser) -> None:
         choices=CHOICES,
         help="the default, a trajectory's last incumbent, those over time, or all of them",
     )
-    add("--min-timestamp", type=float, default=0.0, metavar="SECONDS", help="the first time")
-    add("--max-timestamp", type=float, default=-1.0, metavar="SECONDS", help="the last time")
+    add(
+        "--min-timestamp",
+        type=seconds_or_zero,
+        default=0.0,
+        metavar="SECONDS",
+        help="the first time",
+    )
+    add("--max-timestamp", type=_last_time, default=-1.0, metavar="SECONDS", help="the last time")
     add("--mult-factor", type=float, default=2.0, metavar="F", help="between times (default: 2)")
     add("--random-configurations", type=revisit.count, default=0, metavar="N")
 
@@ -141,3 +147,8 @@ def _respelt(argv: Sequence[str]) -> list[str]:
         flag, sign, value = word.partition("=")
         words.append(ours.get(folded(flag), flag) + sign + value if flag[:2] == "--" else word)
     return words
+
+
+def _last_time(text: str) -> float:
+    """SMAC2 writes -1 for the end."""
+    return float(text) if text.startswith("-") else seconds_or_zero(text)

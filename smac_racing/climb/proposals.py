@@ -11,7 +11,7 @@ from smac_racing.climb.grid import Grid, Levels
 from smac_racing.climb.regression import Regression
 from smac_racing.space.expression import names_in
 
-LEAST_GAIN = 0.03  # in log seconds: what a change must gain for each deviation of caution
+LEAST_GAIN = 0.02  # in log seconds: what a change must gain for each deviation of caution
 CHANCE_CHANGE = 0.3  # the share of the variants that also get one change at random
 
 
@@ -21,7 +21,7 @@ class Proposals:
     def __init__(self, grid: Grid, model: Regression, barred: Flags) -> None:
         self._grid, self._model, self._barred = grid, model, barred
         self._risk = model.risk()
-        self._mean, self._deviation = model.typical.mean() + self._risk, model.deviation()
+        self._mean, self._deviation = model.typical.mean() + self._risk, model.typical.deviation()
         space = grid.space
         names = {name for each in space.conditions.values() for name in names_in(each)}
         parents = sorted(space.columns[name][0] for name in names)

@@ -25,11 +25,9 @@ RESPONSE_DEVIATION, RESPONSE_RANGE = 0.4, (0.1, 8.0)
 FAR = 0.15  # the share of a run's predicted slowdown that the model may have wrong
 AIMED_QUANTILE, BEYOND = 0.9, 0.5  # choices are for this hardness, and so many log seconds more
 TAIL_SIZE, TAIL_START, TAIL_WEIGHT = 0.15, 0.4, 2.0
-CAPPED_TAIL, FAILED_TAIL = 0.6, 1.0  # what such runs add to their length in the tail
-DETREND, LEAST_RISK, TAIL_DOUBT = 1.0, -9.0, 1.0
+CAPPED_TAIL, FAILED_TAIL = 0.5, 1.0  # what such runs add to their length in the tail
 UNSEEN = 3.0  # the furthest that a hardness may be from the instance's runs
 STRETCH_RANGE = 0.7, 3.0
-SPREAD_HARDNESS = 1.0  # an instance counts as harder by so many deviations of its log times
 
 
 class Regression:
@@ -53,11 +51,7 @@ class Regression:
 
     def risk(self) -> Floats:
         """What each level's tail adds to its effect."""
-        return (TAIL_WEIGHT * self.tail.mean()).clip(LEAST_RISK)
-
-    def deviation(self) -> Floats:
-        """Of each level's effect with its risk."""
-        return np.hypot(self.typical.deviation(), TAIL_DOUBT * TAIL_WEIGHT * self.tail.deviation())
+        return TAIL_WEIGHT * self.tail.mean()
 
     def step(self, evidence: Evidence, centre: Levels, barred: Flags) -> None:
         """Move towards the best fit. Runs near `centre` count most.
@@ -101,12 +95,11 @@ class Regression:
         totals = self.typical.totals(fit.levels)
         effect = self._learn_responses(fit, design, (totals * profiles[where]).sum(1), residuals)
         self._base = fit.mean(filled - effect - joint, design.weights)
-        spread = self._deviations(fit, design.centred(filled) ** 2 + hidden, fit.freedoms)
         # The start's time, solved for directly: the runs' growth depends on it in turn.
         above = fit.mean(filled - totals[:, 0], design.weights) - self._middle
         stretch = (1 + fit.mean(totals[:, 1], design.weights)).clip(*STRETCH_RANGE)
         seen = fit.mean(fit.logs, design.weights)
-        hardness = self._middle + (above + SPREAD_HARDNESS * spread) / stretch
+        hardness = self._middle + above / stretch
         self.hardness = hardness.clip(seen - UNSEEN, seen + UNSEEN)
         left = max(0.3, 1 - freedom / max(1, fit.freedoms.sum()))
         squares = (residuals**2 + hidden) / inflation
@@ -144,7 +137,7 @@ class Regression:
         known, logs = fit.counts > 0, np.log(response)
         apart = (above - above[known].mean())[known]
         trend = apart @ logs[known] / (apart @ apart + 1e-9)
-        response = (response * np.exp(-min(trend, DETREND * trend) * above)).clip(*RESPONSE_RANGE)
+        response = (response * np.exp(-trend * above)).clip(*RESPONSE_RANGE)
         self.response = response / response[fit.instances].mean()
         return np.asarray(plain * self.response[fit.instances])
 

@@ -28,7 +28,8 @@ FEWEST_INSTANCES = 4  # that are always within reach
 PROBE_SHARE, PROBE_CAP, PROBE_VARIANTS = 0.08, 1.5, 0.5
 PROBED_RUNS = 0.1  # the most of all runs that are probes
 HARDER = 2  # times the hardest easy instance, which the reach must be for the intermediate list
-SATURATING_NOISE, MOST_SATURATION = 0.1, 3.0
+# Saturation begins at so many times the runs wanted, and later by the square of a higher noise.
+SATURATING_RUNS, SATURATING_NOISE, MOST_SATURATION = 3, 0.1, 3.0
 ROUND_SHARE, ROUND_GROWTH = 0.04, 0.2  # the most that a round adds to the seconds and the runs
 FEWEST_RUNS, MOST_RUNS = 8, 1000  # in a round
 WILD_RUNS = 200  # drawn at random, once variants are all repeats
@@ -132,7 +133,7 @@ class Climb:
     def _saturation(self) -> float:
         """Above 1 once there are more runs than the noise calls for. Then only harder ones help."""
         noise = max(1.0, self.model.usual_noise / SATURATING_NOISE)
-        saturation = len(self.evidence) / (runs_wanted(self.space) * noise**2)
+        saturation = len(self.evidence) / (SATURATING_RUNS * runs_wanted(self.space) * noise**2)
         return min(max(1.0, saturation), MOST_SATURATION)
 
     def _learn(self) -> None:

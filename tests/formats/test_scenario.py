@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from smac_racing import values
 from smac_racing.aclib import keys, legacy
 from smac_racing.aclib.scenario import read_scenario
 from smac_racing.aclib.solver import Solver
@@ -181,8 +182,8 @@ def test_a_random_start_follows_the_seed(scenario):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("cutoff_time = 5s", "positive number with no unit"),
-        ("cutoff_time = 2,5", "positive number"),
+        ("cutoff_time = 5 weeks", "positive time, such as 300, 90s"),
+        ("cutoff_time = 2,5", "positive time"),
         ("deterministic = maybe", "true or false"),
         ("run_obj = speedup", "runtime, walltime, runlength or quality"),
         ("overall_obj = median", "penalised mean"),
@@ -236,3 +237,25 @@ def test_all_problems_come_at_once(scenario, write):
     ]
     assert len(caught.value.problems) == len(causes)
     assert all(c in problem for c, problem in zip(causes, caught.value.problems, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("90s", 90),
+        ("30m", 1800),
+        ("8H", 28800),
+        ("2d", 172800),
+        ("1h 30min", 5400),
+        ("1.5 hours", 5400),
+        ("1e3", 1000),
+    ],
+)
+def test_a_time_may_have_units(text, seconds):
+    assert values.seconds(text) == seconds
+
+
+@pytest.mark.parametrize("text", ["5ms", "1h30", "-2h", "1e3s", "2,5h", "h", "0s", "3 months"])
+def test_a_time_that_could_be_misread_is_refused(text):
+    with pytest.raises(values.WantedError):
+        values.seconds(text)

@@ -18,6 +18,7 @@ def job(target=None, **options):
         "budget_runs": 40,
         "runs": 2,
         "configurator": "roar",
+        "validation": "te-cri",
     } | options
     return tune(target or Toy(), space(), options.pop("instances", EASY), **options)
 

@@ -51,7 +51,7 @@ def test_held_out_instances_favour_nobody_where_a_seed_changes_nothing(pcs):
     space, speedups = parse_pcs(pcs, "one.pcs"), []
     for seed in range(24):
         one_list = {"instances": [f"{seed}-{n}" for n in range(60)], "intermediate": (), "test": ()}
-        result = job(Solver(luck), space, seed=seed, deterministic=True, **one_list)
+        result = job(Solver(luck), space, seed=seed, deterministic=True, refine=False, **one_list)
         speedups += [result.test.speedup] * (result.winner != "default")
     assert len(speedups) >= 8
     assert abs(np.log(speedups).mean()) < 0.3  # the default's worst fifth would give 0.8

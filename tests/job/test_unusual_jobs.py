@@ -126,7 +126,9 @@ def test_the_default_settles_a_dispute_between_two_configurator_runs(monkeypatch
 
     monkeypatch.setattr(registry, "configurator", lambda name: configurator)
     easy = [*map(str, range(500)), "unseen"]
-    result = tune(Liar(), space(), easy, intermediate=INTERMEDIATE, test=HARD, cutoff=5)
+    result = tune(
+        Liar(), space(), easy, intermediate=INTERMEDIATE, test=HARD, cutoff=5, refine=False
+    )
     assert (result.best, result.unsettled, len(result.disqualified)) == (STEADY, [], 1)
 
 

@@ -29,6 +29,7 @@ def impatient(monkeypatch):
 
 def job(target, folder, **options):
     usual = {"intermediate": INTERMEDIATE, "test": HARD, "budget_runs": 25, "configurator": "roar"}
+    usual["validation"] = "te-cri"
     return tune(target, space(), EASY, cutoff=5, output_dir=folder, **usual | options)
 
 

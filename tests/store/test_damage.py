@@ -13,7 +13,7 @@ from smac_racing.store.folder import Store
 
 FILES = [
     *("job.json", "split.json", "solver.json", "starts.json", "plan.json", "status.json"),
-    *("result.json", "trajectories/*", "refinements/*"),
+    *("result.json", "trajectories/*", "trajectories/all-climb-*", "legs.json"),
 ]
 
 

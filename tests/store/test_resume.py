@@ -75,7 +75,11 @@ def test_a_moved_job_resumes_without_a_single_run(finished, moved):
 
 
 @pytest.mark.parametrize(
-    "more", [("--runcount-limit", 45), ("--runs", 3), ("--validation", "te-si")]
+    "more",
+    [
+        *(("--runcount-limit", 45), ("--runs", 3), ("--validation", "te-si")),
+        ("--runcount-limit", 45, "--runs", 3, "--validation", "te-cri"),
+    ],
 )
 def test_more_of_anything_reuses_what_is_stored(moved, tmp_path, more):
     scenario, out = moved
@@ -86,8 +90,9 @@ def test_more_of_anything_reuses_what_is_stored(moved, tmp_path, more):
     assert len(untested) == len(set(untested)) and len(calls(scenario)) > before + 2
     (kept,) = (out / "results").iterdir()
     assert json.loads(kept.read_text()) | {"measured": None} == earlier
-    assert main(words(scenario, tmp_path / "fresh", *more)) == 0
-    assert repeatable_result(out) == repeatable_result(tmp_path / "fresh")
+    if "--validation" in more:  # a climb goes on from where it stood, and not as a fresh one would
+        assert main(words(scenario, tmp_path / "fresh", *more)) == 0
+        assert repeatable_result(out) == repeatable_result(tmp_path / "fresh")
 
 
 @pytest.mark.parametrize(

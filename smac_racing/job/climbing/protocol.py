@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -32,14 +33,14 @@ from smac_racing.job.plan import Plan
 from smac_racing.job.result import DEFAULT
 from smac_racing.job.search_task import stored_trajectory
 from smac_racing.job.select import select
-from smac_racing.job.split import EASY_SHARE, ENOUGH
+from smac_racing.job.split import ENOUGH
 from smac_racing.job.state import Job, adopt_answers
 from smac_racing.race.protocols import Validation
 from smac_racing.store.documents import ClimbFile
 
 CONFIGURATORS_SHARE = 0.5  # of each run's own limits, where there is no total budget
 MOST_RIVALS = 3  # of the configurators' incumbents, in the race
-FEWEST_STAGES = 8  # that the race must be able to afford
+FEWEST_STAGES, FEWEST_RACED = 8, 4  # that the race must afford; and its instances
 
 
 class Climbed(NamedTuple):
@@ -57,11 +58,12 @@ def climb_and_race(job: Job, plan: Plan, validation: Validation) -> Climbed:
     adopt_answers(job.answers, content)
     job.quick_answers = [(name, seed) for name, seed in content["quick_answers"]]
     job.charge("configure", content["cpu_seconds"])
-    plan = _as_climbed(job, plan, content)
-    plan.write(job.store)
-
     candidates, seconds = _candidates(job, leg, content, searches), _race_seconds(job, content)
-    race = _race_plan(plan, content, seconds / (FEWEST_STAGES * max(1, len(candidates))))
+    raced = _raced(plan, content, seconds / (FEWEST_STAGES * max(1, len(candidates))))
+    plan = _as_climbed(job, plan, content, raced)
+    plan.write(job.store)
+    cutoff = plan.cutoff if raced.keys() <= set(plan.easy) else plan.validation_cutoff
+    race = replace(plan, intermediate=list(raced), runtimes=raced, validation_cutoff=cutoff)
     selection = select(job, race, validation, candidates, seconds)
     _note_budget(job, leg, content)
     trajectory = stored_trajectory(job.problem.space, content)
@@ -104,29 +106,30 @@ def _race_seconds(job: Job, content: ClimbFile) -> float:
     return min(max(unspent(job), least, 0.0), math.inf if stated is None else stated)
 
 
-def _race_plan(plan: Plan, content: ClimbFile, affordable: float) -> Plan:
-    """The hardest instances on which a run is `affordable`, with the incumbent's times."""
+def _raced(plan: Plan, content: ClimbFile, affordable: float) -> dict[str, float]:
+    """One list's hardest instances on which a run is `affordable`, with the incumbent's times."""
     seconds = content["seconds"]
     if not seconds:
-        return replace(plan, intermediate=plan.intermediate or plan.easy)
-    affordable = max(affordable, sorted(own for own, _ in seconds.values())[:FEWEST_STAGES][-1])
-    usable = [name for name, (own, _) in seconds.items() if own <= affordable]
-    hardest = sorted(usable, key=lambda name: -max(seconds[name]))[:ENOUGH]
-    cutoff = plan.cutoff if set(hardest) <= set(plan.easy) else plan.validation_cutoff
-    runtimes = {name: seconds[name][0] for name in hardest}
-    return replace(plan, intermediate=hardest, runtimes=runtimes, validation_cutoff=cutoff)
+        return dict.fromkeys(plan.intermediate or plan.easy, plan.cutoff)
+    affordable = max(affordable, sorted(own for own, _ in seconds.values())[:FEWEST_RACED][-1])
+    usable = {name for name, (own, _) in seconds.items() if own <= affordable}
+    harder, easy = ([n for n in each if n in usable] for each in (plan.intermediate, plan.easy))
+    names = harder if len(harder) >= min(FEWEST_RACED, len(easy) or 1) else easy
+    hardest = sorted(names, key=lambda name: -max(seconds[name]))[:ENOUGH]
+    return {name: seconds[name][0] for name in hardest}
 
 
-def _as_climbed(job: Job, plan: Plan, content: ClimbFile) -> Plan:
+def _as_climbed(job: Job, plan: Plan, content: ClimbFile, raced: Collection[str]) -> Plan:
     """The default's times are the model's, where calibration has not measured them."""
     estimates = {name: default for name, (_, default) in content["seconds"].items()}
     longest = max(plan.cutoff, plan.validation_cutoff)
     runtimes = {name: min(t, longest) for name, t in estimates.items()} | plan.runtimes
     race, test = cutoffs(job.problem, job.settings, max(estimates.values(), default=math.inf), 0.0)
-    if not plan.intermediate and estimates:
-        ranked = sorted(estimates, key=estimates.__getitem__)
-        count = min(max(1, round(EASY_SHARE * len(ranked))), len(ranked) - 1)
-        plan = replace(plan, easy=ranked[:count] or ranked, intermediate=ranked[count:])
+    if not plan.intermediate:
+        easiest = min(estimates.get(name, 0.0) for name in raced)
+        harder = [name for name in plan.easy if estimates.get(name, -1.0) >= easiest]
+        easy = [name for name in estimates if estimates[name] < easiest]
+        plan = replace(plan, easy=easy or harder or plan.easy, intermediate=harder or plan.easy)
     race, test = max(race, plan.validation_cutoff), max(test, plan.test_cutoff)
     return replace(plan, runtimes=runtimes, validation_cutoff=race, test_cutoff=test)
 
