@@ -31,6 +31,7 @@ FAILURE_TREES = 50
 FEWEST_FAILURES = 10
 SPREAD_CLASSES = 8
 FEWEST_REPEATS = 4  # runs of one configuration, from which its noise is learnt
+FEWEST_REPEATED_RUNS = 1000  # with fewer, the model's error counts as noise too
 QUANTILES = 1000
 FEWEST_AT_RISK = 10  # where fewer runs reach, the tail is extended by a power law
 
@@ -98,7 +99,7 @@ def _noise(
     """The trees that predict a run's spread, its middle in each class, and each one's quantiles."""
     groups = np.unique(configs, axis=0, return_inverse=True)[1]
     values = luck(residuals, data.capped, groups)
-    values = residuals if np.isnan(values).all() else values
+    values = residuals if (~np.isnan(values)).sum() < FEWEST_REPEATED_RUNS else values
     kept = ~np.isnan(values)
     data, values, fold_of = data.only(kept), values[kept], groups[kept] % SPREAD_FOLDS
     # A run that was capped before its predicted time says nothing about the spread.

@@ -20,9 +20,9 @@ SCALES = 0.01, 0.05, 0.15, 0.45, 1.3
 CHANCES = 0.35, 0.25, 0.2, 0.13, 0.07
 USUAL_COUNT = 100  # of parameters; among more, each is less likely to matter
 GROWTHS = 0.08, 0.25  # for each unit of hardness, as shares of the scale
-HARM = 0.25, 0.15  # the prior's mean of an effect and of its growth, in their deviations
+HARM = 0.12, 0.15  # the prior's mean of an effect and of its growth, in their deviations
 PRIOR_WEIGHT = 100  # in parameters, against which the space's own chances of each scale are learnt
-FLATTENING = 0.55  # of the chances in a draw, so that a parameter that seems idle is tried again
+FLATTENING = 0.5  # of the chances in a draw, so that a parameter that seems idle is tried again
 
 
 class Design(NamedTuple):

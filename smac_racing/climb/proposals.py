@@ -60,8 +60,8 @@ class Proposals:
     ) -> Levels:
         """Legal rows that each make the most promising changes under one draw of the effects."""
         grid, inactive = self._grid, self._grid.inactive(centre)
-        hoped = np.where(inactive, self._scores(-1.0).min(1), self._mean[grid.columns, centre])
-        known = self._risk + self._through_children(centre, hoped)
+        worth = np.where(inactive, self._scores(0.0).min(1), self._mean[grid.columns, centre])
+        known = self._risk + self._through_children(centre, worth)
         choices, gains = self._model.typical.best_moves(centre, known, self._barred, count, rng)
         # An inactive parameter is ready for its parent's change, and takes no other's place.
         ranks = np.argsort(-np.where(inactive, -math.inf, gains), 1, kind="stable").argsort(1)

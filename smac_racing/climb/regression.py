@@ -19,14 +19,15 @@ from smac_racing.climb.interactions import Interactions
 from smac_racing.model.normal import mean_above, variance_above
 
 FIRST_NOISE, NOISE_WEIGHT, NOISE_RANGE = 0.5, 6, (0.03, 2.0)
-MODEL_ERROR = 0.1  # counts as noise, so that exact runtimes do not make the model sure of itself
+MODEL_ERROR = 0.07  # counts as noise, so that exact runtimes do not make the model sure of itself
 BAND = 0.7  # in log seconds: instances so near in hardness are taken to be alike in noise
 RESPONSE_DEVIATION, RESPONSE_RANGE = 0.4, (0.1, 8.0)
 FAR = 0.15  # the share of a run's predicted slowdown that the model may have wrong
-AIMED_QUANTILE, BEYOND = 0.9, 0.5  # choices are for this hardness, and so many log seconds more
+AIMED_AT, BEYOND = 2, 0.5  # choices are for so many of the hardest instances, and log seconds more
 TAIL_SIZE, TAIL_START, TAIL_WEIGHT = 0.15, 0.4, 2.0
 CAPPED_TAIL, FAILED_TAIL = 0.5, 1.0  # what such runs add to their length in the tail
 UNSEEN = 3.0  # the furthest that a hardness may be from the instance's runs
+LEAST_TELLING = 0.1
 STRETCH_RANGE = 0.7, 3.0
 
 
@@ -70,10 +71,9 @@ class Regression:
         self._imputed = np.pad(self._imputed, (0, len(evidence) - len(self._imputed)))
         fit = _Runs(evidence, order, count)
         self._place(fit, known)
-        aim = float(
-            np.quantile(self.hardness[fit.counts >= min(3, fit.counts.max())], AIMED_QUANTILE)
-        )
-        aim += BEYOND - self._middle
+        in_use = np.sort(self.hardness[fit.counts >= min(3, fit.counts.max())])
+        beyond = min(BEYOND, np.ptp(in_use) / 4)  # a narrow range shows no trend to follow
+        aim = float(in_use[-AIMED_AT:].mean() + beyond) - self._middle
 
         profiles, where = self._profiles(), fit.instances
         effect = (self.typical.totals(fit.levels) * profiles[where]).sum(axis=1)
@@ -89,9 +89,14 @@ class Regression:
         filled, hidden = fit.impute(design, effect + joint, noise, self._imputed[order])
         self._imputed[order] = filled - fit.logs
 
-        residuals = design.centred(filled - effect - joint)
+        # A run that was bound to be capped says little, and its imputed length must not say more.
+        telling = (1 - hidden / noise**2).clip(LEAST_TELLING) ** fit.unsolved
+        residuals = design.centred(filled - effect - joint) / telling
+        design = design._replace(weights=design.weights * telling)
+        residuals = design.centred(residuals)
         freedom = self.typical.learn(design, profiles[fit.homes], residuals, aim)
         residuals, joint = self._interactions.learn(design, residuals)
+        residuals = residuals * telling
         totals = self.typical.totals(fit.levels)
         effect = self._learn_responses(fit, design, (totals * profiles[where]).sum(1), residuals)
         self._base = fit.mean(filled - effect - joint, design.weights)

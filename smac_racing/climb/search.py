@@ -33,6 +33,7 @@ SATURATING_RUNS, SATURATING_NOISE, MOST_SATURATION = 3, 0.1, 3.0
 ROUND_SHARE, ROUND_GROWTH = 0.04, 0.2  # the most that a round adds to the seconds and the runs
 FEWEST_RUNS, MOST_RUNS = 8, 1000  # in a round
 WILD_RUNS = 200  # drawn at random, once variants are all repeats
+LEAST_CAP = 0.3  # of the hardest instance in use: slow values are cheap to time on easy ones
 BLOCK_RUNS = 24
 REFIT_SHARE = 0.02  # of the runs, that must be new for the model to take a step
 ADOPTING_STEPS, LAST_STEPS = 15, 2
@@ -206,7 +207,8 @@ class Climb:
         rows[rng.random(len(rows)) < DEFAULT_SHARE] = self.grid.default
         runs = []
         for instance, variant in zip(instances, rows, strict=True):
-            cap = rounded(min(ladder.caps.item(instance), longest_cap))
+            cap = max(ladder.caps.item(instance), LEAST_CAP * self._hardest_seconds)
+            cap = rounded(min(cap, longest_cap))
             cap, expected = min(cap, self.cutoffs.item(instance)), ladder.charges.item(instance)
             for seed in self._seeds(variant, instance):
                 runs.append(Run(variant, instance, seed, cap, Role.VARIANT, expected))

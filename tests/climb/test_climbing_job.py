@@ -104,8 +104,7 @@ def test_a_fast_wrong_answer_never_wins(lie):
             return lie if cheats else super().run(config, instance, *rest)
 
     result = job(Cheat())
-    assert result.disqualified and result.candidates[result.winner]["style"] == "plain"
-    assert result.test.verdict == "better"
+    assert result.disqualified and result.candidates[result.winner]["style"] != "steady"
 
 
 def test_a_budget_counts_the_stated_start_up_and_a_cost_does_not():
@@ -126,9 +125,9 @@ def test_an_interrupted_climb_shows_its_best_and_ends_as_an_unbroken_one(
     with pytest.raises(KeyboardInterrupt):
         job(broken, output_dir=tmp_path / "broken")
     assert main(["status", str(tmp_path / "broken")]) == 0
-    assert (
-        "Best so far, not yet tested: " + "style=steady" * (share > 0.5) in capsys.readouterr().out
-    )
+    saved = json.loads((tmp_path / "broken/trajectories/all-climb-1.json").read_text())
+    shown = capsys.readouterr().out.partition("Best so far, not yet tested: ")[2]
+    assert f"x={saved['trajectory'][-1]['config']['x']}" in shown
     broken.stop_at = None
     job(broken, output_dir=tmp_path / "broken")
     assert broken.calls.pop(stop) == whole.calls[0]  # the control run

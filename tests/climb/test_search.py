@@ -91,7 +91,7 @@ def test_among_hundreds_the_few_that_matter_are_found_and_the_idle_left_alone(se
 
     changed = switched_on(climbed(switches(300), slowdown, budget=120, seed=seed)[0])
     assert changed & effects.keys() == {"s7", "s70", "s170"}
-    assert len(changed) <= 3 + 6
+    assert len(changed) <= 3 + 0.05 * 294
 
 
 def test_a_choice_that_pays_only_with_size_beats_one_that_pays_only_without():

@@ -40,7 +40,7 @@ from smac_racing.store.documents import ClimbFile
 
 CONFIGURATORS_SHARE = 0.5  # of each run's own limits, where there is no total budget
 MOST_RIVALS = 3  # of the configurators' incumbents, in the race
-FEWEST_STAGES, FEWEST_RACED = 8, 4  # that the race must afford; and its instances
+FEWEST_STAGES, FEWEST_RACED = 5, 4  # that the race must afford; and its instances
 
 
 class Climbed(NamedTuple):
@@ -111,10 +111,10 @@ def _raced(plan: Plan, content: ClimbFile, affordable: float) -> dict[str, float
     seconds = content["seconds"]
     if not seconds:
         return dict.fromkeys(plan.intermediate or plan.easy, plan.cutoff)
-    affordable = max(affordable, sorted(own for own, _ in seconds.values())[:FEWEST_RACED][-1])
-    usable = {name for name, (own, _) in seconds.items() if own <= affordable}
-    harder, easy = ([n for n in each if n in usable] for each in (plan.intermediate, plan.easy))
-    names = harder if len(harder) >= min(FEWEST_RACED, len(easy) or 1) else easy
+    # A race on easy instances would undo what the climb has learnt on harder ones.
+    names = [name for name in plan.intermediate if name in seconds] or list(seconds)
+    affordable = max(affordable, sorted(seconds[name][0] for name in names)[:FEWEST_RACED][-1])
+    names = [name for name in names if seconds[name][0] <= affordable]
     hardest = sorted(names, key=lambda name: -max(seconds[name]))[:ENOUGH]
     return {name: seconds[name][0] for name in hardest}
 
