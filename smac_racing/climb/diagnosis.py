@@ -48,10 +48,15 @@ class Diagnosis:
         elif run.role in (Role.REFERENCE, Role.PROBE) and not cost.solved:
             expected = run.role is Role.PROBE and stopped and run.cap < SURPRISE * hardest_seconds
             idle = run.instance not in self._cases and self._seconds <= SHARE * spent_seconds
-            futile = run.cap <= self._default_failed_at.get(run.instance, 0.0)
+            failed_at = self._default_failed_at.get(run.instance, 0.0)
+            futile = failed_at >= min(max(run.cap, hardest_seconds), self._cutoffs[run.instance])
+            futile |= bool((run.levels == self._grid.default).all())
             if idle and not (expected or futile):
                 self._cases[run.instance] = run, stopped
-                self._wanted.append(run._replace(levels=self._grid.default, role=Role.CONTROL))
+                cap = max(run.cap, min(rounded(SURPRISE * hardest_seconds), FAR_SLOWER * run.cap))
+                cap = min(cap, self._cutoffs.item(run.instance))
+                control = run._replace(levels=self._grid.default, cap=cap, role=Role.CONTROL)
+                self._wanted.append(control)
 
     def _after_control(self, control: Run, cost: Cost, hardest_seconds: float) -> None:
         failing, stopped = self._cases[control.instance]

@@ -25,7 +25,7 @@ RESPONSE_DEVIATION, RESPONSE_RANGE = 0.4, (0.1, 8.0)
 FAR = 0.15  # the share of a run's predicted slowdown that the model may have wrong
 AIMED_AT, BEYOND = 2, 0.5  # choices are for so many of the hardest instances, and log seconds more
 TAIL_SIZE, TAIL_START, TAIL_WEIGHT = 0.15, 0.4, 2.0
-CAPPED_TAIL, FAILED_TAIL = 0.5, 1.0  # what such runs add to their length in the tail
+CAPPED_TAIL, FAILED_TAIL = 0.8, 1.0  # what such runs add to their length in the tail
 UNSEEN = 3.0  # the furthest that a hardness may be from the instance's runs
 LEAST_TELLING = 0.1
 STRETCH_RANGE = 0.7, 3.0
@@ -102,6 +102,8 @@ class Regression:
         self._base = fit.mean(filled - effect - joint, design.weights)
         # The start's time, solved for directly: the runs' growth depends on it in turn.
         above = fit.mean(filled - totals[:, 0], design.weights) - self._middle
+        # An instance on which some configurations take far longer counts as harder.
+        above += self._deviations(fit, design.centred(filled) ** 2 + hidden, fit.freedoms)
         stretch = (1 + fit.mean(totals[:, 1], design.weights)).clip(*STRETCH_RANGE)
         seen = fit.mean(fit.logs, design.weights)
         hardness = self._middle + above / stretch
