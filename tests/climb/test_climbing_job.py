@@ -46,7 +46,7 @@ class Interrupted(Toy):
     "options",
     [
         {},
-        {"configurator": "roar"},
+        {"configurator": "roar", "total_budget": 120},
         {"instances": EASY + INTERMEDIATE, "intermediate": ()},
         {"total_budget": None, "budget_seconds": "30s", "runs": 2},
     ],
@@ -54,7 +54,7 @@ class Interrupted(Toy):
 def test_it_finds_what_scales_and_sees_no_test_instance(options):
     result = job(target := Toy(), **options)
     assert result.best["style"] == "steady" and result.test.verdict == "better"
-    assert before_the_test(result) == pytest.approx(60, rel=0.08)
+    assert before_the_test(result) == pytest.approx(options.get("total_budget") or 60, rel=0.08)
     tested = [config for config, instance, *_ in target.calls if instance in HARD]
     assert all(config in (result.default, result.best) for config in tested)
 
