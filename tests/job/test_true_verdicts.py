@@ -106,7 +106,8 @@ def test_a_winner_that_hung_in_training_is_not_called_faster():
         return 1 if config["mode"] == "a" else 0.001 if instance != "e3" else math.inf
 
     space = parse_pcs("mode categorical {a, b} [a]", "one.pcs")
-    result = job(Solver(seconds), space, cutoff=4, objective=Objective(penalty=1), test_cutoff=50)
+    terms = {"cutoff": 4, "objective": Objective(penalty=1), "test_cutoff": 50}
+    result = job(Solver(seconds), space, refine=False, **terms)  # a climb would give it up
     assert result.test.solved["winner"] == result.test.runs
     assert result.winner != "default" and result.test.verdict == "inconclusive"
 
