@@ -50,7 +50,9 @@ def test_a_run_stores_its_tunings_and_does_only_those_that_lack(command, tmp_pat
 
 
 def test_the_quick_form_finds_that_a_starved_variant_is_worse(command):
-    output = command("compare ours ours:total_budget=0.5,refine=False,configurator='roar' --seeds 4")
+    output = command(
+        "compare ours ours:total_budget=0.5,refine=False,configurator='roar' --seeds 9"
+    )
     assert "'roar' is worse" in output.out
 
 
